@@ -1,0 +1,3 @@
+from fet_jax.cli import main
+
+main()

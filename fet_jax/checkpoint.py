@@ -1,0 +1,48 @@
+"""Saves and restores training state with Orbax."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import orbax.checkpoint as ocp
+from etils import epath
+
+from fet_jax.errors import UserError
+
+
+class Checkpoints:
+    """Keeps the latest checkpoint: arrays, and a JSON record beside them. Every process makes every call."""
+
+    def __init__(self, folder: epath.Path) -> None:
+        self._folder = folder
+        options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
+        self._manager = ocp.CheckpointManager(folder, options=options)
+
+    def latest_step(self) -> int | None:
+        return self._manager.latest_step()
+
+    def restore(self, template: Any) -> tuple[Any, dict[str, Any]]:
+        """The arrays take the shardings of `template`, whatever devices saved them."""
+        items = ocp.args.Composite(state=ocp.args.StandardRestore(template), record=ocp.args.JsonRestore())
+        with self._explained("read the checkpoint"):
+            restored = self._manager.restore(self.latest_step(), args=items)
+        return restored["state"], restored["record"]
+
+    def save(self, step: int, state: Any, record: dict[str, Any]) -> None:
+        """Returns once the arrays are copied. The last checkpoint is removed only when this one is complete."""
+        items = ocp.args.Composite(state=ocp.args.StandardSave(state), record=ocp.args.JsonSave(record))
+        with self._explained("save a checkpoint (the last one is intact)"):
+            self._manager.save(step, args=items, force=True)
+
+    def close(self) -> None:
+        """Waits for the save in progress."""
+        with self._explained("save a checkpoint (the last one is intact)"):
+            self._manager.close()
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+            cause = str(error).partition("[source locations")[0].partition("\n")[0]
+            raise UserError(f"could not {action} in {self._folder}: {cause}") from error

@@ -1,0 +1,40 @@
+"""The fet-jax command. Each subcommand imports what it needs when it runs, so that --help is instant."""
+
+import logging
+import sys
+from typing import NoReturn
+
+import click
+
+from fet_jax.cli import data, models
+from fet_jax.errors import Preempted, UserError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fet-jax")
+def commands() -> None:
+    """Fine-grained entity typing from noisy labels, in JAX."""
+
+
+for command in (models.demo, data.inspect, data.prepare, models.train, models.evaluate, models.predict):
+    commands.add_command(command)
+
+
+def main(command: click.Command = commands) -> None:
+    """Runs a command, with logs on standard error and one line for a user's mistake."""
+    log = logging.getLogger("fet_jax")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        command()
+    except Preempted as notice:
+        _exit(str(notice), Preempted.EXIT_STATUS)
+    except UserError as error:
+        _exit(f"error: {error}", 1)
+    except OSError as error:
+        _exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error!r}", 1)
+
+
+def _exit(message: str, status: int) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)

@@ -1,0 +1,25 @@
+"""The options and the output that commands share."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+encoding = click.option("--encoding", help="Of the text files, such as latin-1.  [default: UTF-8]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def printable(text: str) -> str:
+    """A user's text with its control characters escaped, so that it cannot steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def describe_scores(scores: Mapping[str, Any]) -> str:
+    line = "strict {strict:.2f}  macro F1 {macro_f1:.2f}  micro F1 {micro_f1:.2f}  on {mentions:,} mentions"
+    unknown = ", ".join(f"{printable(path)} ({count})" for path, count in scores["unknown_types"].items())
+    return line.format_map(scores) + (f"\n  types that the model lacks, scored as errors: {unknown}" if unknown else "")

@@ -1,0 +1,1 @@
+"""From sentences to batches: shards, tokenising, layouts, packing and batch order."""

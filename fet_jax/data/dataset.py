@@ -1,0 +1,71 @@
+"""Opens what `--data` names: prepared shards, or a folder of train.*, dev.* and test.* files."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from etils import epath
+
+from fet_jax import files
+from fet_jax.corpus import Sentence
+from fet_jax.errors import UserError
+from fet_jax.formats import Corpus
+
+MANIFEST = "fet_jax.json"
+FORMAT = "fet-jax data set"
+VERSION = 1
+
+# Sentences in a shard, and in a block that is tokenised at once: files and their shards then train alike.
+BLOCK_SIZE = 32_768
+
+_FILE_STEMS = {"train": ("train",), "dev": ("dev", "valid", "validation", "val"), "test": ("test",)}
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sentences that can be read many times. `parts` can be read apart, by different hosts."""
+
+    name: str
+    sha256: str
+    parts: Sequence[Callable[[], Iterable[Sentence]]]
+
+    def __iter__(self) -> Iterator[Sentence]:
+        for part in self.parts:
+            yield from part()
+
+
+def open_dataset(path: files.PathLike, encoding: str | None = None) -> dict[str, Split]:
+    folder = files.resolve(path)
+    if not folder.is_dir():
+        raise UserError(f"{path} is not a folder; give one from `fet-jax prepare`, or one with a train.* file")
+    splits = _open_prepared(folder) if (folder / MANIFEST).exists() else _open_files(folder, encoding)
+    if "train" not in splits:
+        raise UserError(f"{path} has no train split: expected a file such as train.jsonl")
+    return splits
+
+
+def _open_prepared(folder: epath.Path) -> dict[str, Split]:
+    from fet_jax.data.shards import read_shard  # TFDS is slow to import, and plain files do not need it
+
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+
+    def reader(shard: dict[str, Any]) -> Callable[[], Iterable[Sentence]]:
+        return partial(read_shard, folder / shard["file"], shard["sha256"], manifest["types"])
+
+    return {
+        name: Split(f"{folder}:{name}", split["sha256"], [reader(shard) for shard in split["shards"]])
+        for name, split in manifest["splits"].items()
+    }
+
+
+def _open_files(folder: epath.Path, encoding: str | None) -> dict[str, Split]:
+    entries = sorted(folder.iterdir())
+    splits = {}
+    for name, stems in _FILE_STEMS.items():
+        found = [entry for entry in entries if entry.name.lower().partition(".")[0] in stems and not entry.is_dir()]
+        if len(found) > 1:
+            raise UserError(f"{folder} has more than one {name} file: {', '.join(entry.name for entry in found)}")
+        if found:
+            splits[name] = Split(str(found[0]), files.sha256(found[0]), [Corpus(found[0], encoding).__iter__])
+    return splits

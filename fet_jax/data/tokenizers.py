@@ -1,0 +1,80 @@
+"""Turns words into the ids that an encoder reads: word pieces for a transformer, whole words for NFETC."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import tokenizers
+
+# Penn Treebank's escapes, which pretrained encoders never saw.
+_ESCAPES = {
+    **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
+    **{"-lrb-": "(", "-rrb-": ")", "``": '"', "''": '"'},
+}
+
+
+def unescape(word: str) -> str:
+    return _ESCAPES.get(word) or word.replace("\\/", "/").replace("\\*", "*")
+
+
+class Tokenizer(Protocol):
+    def encode(self, words: Sequence[str]) -> list[list[int]]:
+        """The ids of each word. They depend on that word alone, so a corpus needs each word encoded once."""
+
+    def to_json(self) -> str: ...
+
+
+class Markers(NamedTuple):
+    """The special ids in `first context between mention last`, and the token type of its second half."""
+
+    first: int
+    between: list[int]
+    last: int
+    second_type: int
+
+
+class PieceTokenizer:
+    """A Hugging Face tokenizer, from the text of its tokenizer.json."""
+
+    def __init__(self, serialised: str) -> None:
+        self._serialised = serialised
+        self._backend = backend = tokenizers.Tokenizer.from_str(serialised)
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = True  # "[SEP]" in a sentence stays text
+        pair = backend.encode("a", "a")
+        special = [piece for piece, side in zip(pair.ids, pair.sequence_ids, strict=True) if side is None]
+        if len(special) < 3:
+            raise ValueError("the tokenizer does not mark the start and end of a pair of texts")
+        self.markers = Markers(special[0], special[1:-1], special[-1], pair.type_ids[-1])
+        self._reserved = frozenset(special)
+
+    def encode(self, words: Sequence[str]) -> list[list[int]]:
+        texts = list(map(unescape, words))
+        # The leading space tells byte-level vocabularies that a word starts here.
+        encodings = self._backend.encode_batch_fast([f" {text}" for text in texts], add_special_tokens=False)
+        pieces = [encoding.ids if text.strip() else [] for encoding, text in zip(encodings, texts, strict=True)]
+        for number, ids in enumerate(pieces):
+            # SentencePiece vocabularies also hold "</s>" as an ordinary piece.
+            if not self._reserved.isdisjoint(ids):
+                pieces[number] = self._backend.encode(" ".join(texts[number]), add_special_tokens=False).ids
+        return pieces
+
+    def to_json(self) -> str:
+        return self._serialised
+
+
+class WordTokenizer:
+    """One id a word. A word that the list lacks is tried in lower case."""
+
+    PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = words
+        self._ids = {word: number for number, word in enumerate(words, self.FIRST_WORD)}
+
+    def encode(self, words: Sequence[str]) -> list[list[int]]:
+        return [[self._ids.get(word) or self._ids.get(word.lower(), self.UNKNOWN)] for word in map(unescape, words)]
+
+    def to_json(self) -> str:
+        return json.dumps(self.words)

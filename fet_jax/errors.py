@@ -1,0 +1,18 @@
+"""The failures that the command line reports in one line."""
+
+
+class UserError(ValueError):
+    """A problem with the user's files, settings or arguments."""
+
+
+class LineError(UserError):
+    """A problem at one line of a file."""
+
+    def __init__(self, path: object, line: int, problem: object) -> None:
+        super().__init__(f"{path}:{line}: {problem}")
+
+
+class Preempted(Exception):
+    """Training saved its state and stopped early. The same command continues it."""
+
+    EXIT_STATUS = 75  # EX_TEMPFAIL in sysexits.h

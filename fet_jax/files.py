@@ -1,0 +1,106 @@
+"""Local and gs:// paths, and writes that happen whole or not at all."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+from fet_jax.errors import UserError
+
+PathLike = str | os.PathLike[str]
+PARTIAL_SUFFIX = ".partial"
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+def resolve(path: PathLike) -> epath.Path:
+    """An absolute path. A URL must not pass through `abspath`, which would fold its two slashes."""
+    return epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
+
+
+def sha256(path: epath.Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            digest.update(block)  # type: ignore[arg-type]
+    return digest.hexdigest()
+
+
+def write_bytes(path: epath.Path, data: bytes) -> None:
+    """Replaces the file at one stroke. An upload to a bucket does that by itself."""
+    if is_remote(path):
+        path.write_bytes(data)
+        return
+    partial = Path(f"{path}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: epath.Path, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def read_json(path: epath.Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from None
+
+
+def read_manifest(path: epath.Path, kind: str, version: int) -> dict[str, Any]:
+    """Reads the JSON file that describes a stored folder, and checks its format and version."""
+    manifest = read_json(path)
+    if not isinstance(manifest, dict) or manifest.get("format") != kind:
+        raise UserError(f"{path} does not describe a {kind}")
+    if manifest.get("version") != version:
+        raise UserError(
+            f"{path} has format version {manifest.get('version')}, and this release reads {version}: upgrade fet-jax"
+        )
+    return manifest
+
+
+@contextmanager
+def new_folder(path: epath.Path, marker: str) -> Iterator[Path]:
+    """Yields a scratch folder that becomes `path` if the block succeeds.
+
+    A bucket cannot rename, so there the file named `marker`, which readers look for, goes up last.
+    """
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} already exists and is not empty; choose another or remove it")
+    if not is_remote(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", None if is_remote(path) else path.parent) as scratch:
+        folder = Path(scratch, "new")
+        folder.mkdir()
+        yield folder
+        if is_remote(path):
+            for file in sorted(folder.iterdir(), key=lambda file: file.name == marker):
+                (path / file.name).write_bytes(file.read_bytes())
+        else:
+            folder.replace(os.path.realpath(path))
+
+
+@contextmanager
+def local_copy(path: epath.Path) -> Iterator[str]:
+    """A local file name, for libraries that cannot read from a bucket."""
+    if not is_remote(path):
+        yield os.fspath(path)
+        return
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(path.read_bytes())
+        file.flush()
+        yield file.name

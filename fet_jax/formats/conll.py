@@ -1,0 +1,94 @@
+"""CoNLL columns: one token a line, with IOB1, IOB2, BIOES, BILOU or IO tags."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from fet_jax.errors import LineError
+from fet_jax.formats.lines import Line
+from fet_jax.formats.spans import Record, Span
+
+_TAG = re.compile(r"O|([BIESLUM])[-_](\S.*)")
+_CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
+_TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags"}
+
+
+class _Columns(NamedTuple):
+    count: int
+    token: int
+    tag: int
+    bare_tags: bool  # PER in place of I-PER
+
+
+def matches(head: Sequence[str]) -> bool:
+    return _find_columns(head) is not None
+
+
+def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
+    columns = _find_columns(head)
+    if columns is None:
+        raise LineError(path, 1, "no column holds tags such as O, B-PER and I-PER")
+    tokens: list[str] = []
+    tags: list[str] = []
+    first = 0
+    for number, line in lines:
+        cells = _cells(line)
+        if not cells or cells[0] == "-DOCSTART-":
+            if tokens:
+                yield first, Record(tokens, _spans(tags))
+            tokens, tags = [], []
+            continue
+        tag = cells[columns.tag] if len(cells) == columns.count else None
+        if not (tag and _TAG.fullmatch(tag)):
+            is_hash_token = tag and columns.bare_tags and tokens
+            is_heading = not first and tag and tag.lower() in _TAG_HEADINGS
+            if (line.startswith("#") and not is_hash_token) or is_heading:
+                continue
+            if tag is None:
+                raise LineError(path, number, f"expected {columns.count} columns, found {len(cells)}")
+            if not (tag and columns.bare_tags):
+                raise LineError(path, number, f"{tag!r} is not a tag such as O, B-PER or I-PER")
+            tag = f"I-{tag}"
+        first = first if tokens else number
+        tokens.append(cells[columns.token])
+        tags.append(tag)
+    if tokens:
+        yield first, Record(tokens, _spans(tags))
+
+
+def _cells(line: str) -> list[str]:
+    line = line.rstrip(" \t")
+    if "\t" not in line:
+        return list(filter(None, line.split(" ")))
+    # A spreadsheet saves the token " as four of them.
+    return ['"' if cell == '""""' else cell.strip(" ") for cell in line.split("\t")]
+
+
+def _find_columns(head: Sequence[str]) -> _Columns | None:
+    rows = [_cells(line) for line in head if not line.startswith(("#", "-DOCSTART-"))]
+    widths = [len(row) for row in rows]
+    count = max(dict.fromkeys(widths), key=widths.count, default=0)
+    table = list(zip(*(row for row in rows if len(row) == count), strict=True))
+    is_numbered = count > 2 and all(cell.isdigit() for cell in table[0][1:] or table[0])
+    token = 1 if is_numbered else 0
+    after_token = range(token + 1, count)
+    for column in after_token:
+        cells = table[column]
+        # The first such column: later ones hold nested names. CoNLL-2003 has phrase chunks before it.
+        if sum(bool(_TAG.fullmatch(cell)) for cell in cells) > len(cells) / 2 and _CHUNK_TAGS.isdisjoint(cells):
+            return _Columns(count, token, column, not any(cell != "O" and _TAG.fullmatch(cell) for cell in cells))
+    return next((_Columns(count, token, column, True) for column in after_token if "O" in table[column]), None)
+
+
+def _spans(tags: Sequence[str]) -> list[Span]:
+    spans: list[Span] = []
+    open_kind = None
+    for position, tag in enumerate(tags):
+        prefix, kind = tag[0], tag[2:]
+        if prefix in "IELM" and kind == open_kind:
+            spans[-1] = spans[-1]._replace(end=position + 1)
+        elif prefix != "O":
+            # A tag is a path only if it starts with a slash: MultiCoNER's Medication/Vaccine is one flat type.
+            spans.append(Span(position, position + 1, (kind if kind.startswith("/") else kind.replace("/", "|"),)))
+        open_kind = kind if prefix in "BIM" else None
+    return spans

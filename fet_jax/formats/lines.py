@@ -1,0 +1,42 @@
+"""The numbered lines of a text file, plain or gzipped."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from fet_jax import files
+from fet_jax.errors import LineError, UserError
+
+MAX_LINE = 10_000_000
+
+Line = tuple[int, str]
+
+
+def read_lines(path: files.PathLike, encoding: str | None = None) -> Iterator[Line]:
+    """Yields each line's number and its text without the line end. "-" is standard input."""
+    number = 0
+    source: Any = nullcontext(sys.stdin.buffer) if path == "-" else files.resolve(path).open("rb")
+    with source as raw:
+        stream = gzip.open(raw) if str(path).endswith(".gz") else raw  # noqa: SIM115
+        try:
+            # Bad bytes come through as surrogates, so that the error can name their line.
+            text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
+                    raise LineError(path, number, f"the line is longer than the limit of {MAX_LINE:,} characters")
+                if not line.isascii():
+                    line.encode()
+                    line = line.removeprefix("\ufeff")
+                yield number, line.removesuffix("\n")
+        except UnicodeError:
+            problem = f"not {encoding or 'UTF-8'} text; name its encoding, as in --encoding latin-1 or utf-16"
+            raise LineError(path, max(number, 1), problem) from None
+        except LookupError:
+            raise UserError(f"unknown encoding {encoding!r}") from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise LineError(path, number + 1, f"damaged gzip file: {error}") from None

@@ -1,0 +1,100 @@
+"""Devices and hosts: one axis of data parallelism over all of them."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+AXIS = "data"
+
+
+def all_devices() -> Mesh:
+    return Mesh(np.array(jax.devices()), (AXIS,))
+
+
+def local_devices() -> Mesh:
+    return Mesh(np.array(jax.local_devices()), (AXIS,))
+
+
+def kind() -> str:
+    return jax.devices()[0].device_kind
+
+
+def is_leader() -> bool:
+    """Whether this is the one process that writes the outputs."""
+    return jax.process_index() == 0
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def split(mesh: Mesh, axis: int = 0) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(*[None] * axis, AXIS))
+
+
+def split_if_large(mesh: Mesh, shape: Sequence[int]) -> NamedSharding:
+    """Splits a matrix along its first axis that the devices divide, and replicates anything else."""
+    axes = [axis for axis, size in enumerate(shape) if len(shape) > 1 and size % mesh.size == 0]
+    return split(mesh, axes[0]) if axes else replicated(mesh)
+
+
+def put(tree: Any, sharding: NamedSharding) -> Any:
+    """Places host arrays that every process holds whole. Each sends only its own devices' parts."""
+    return jax.tree.map(lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), tree)
+
+
+def compute_dtype(precision: str) -> Any:
+    """For "auto", bfloat16 wherever the hardware multiplies it. Elsewhere it would be emulated at half the speed."""
+    if precision == "auto":
+        precision = "bfloat16" if jax.default_backend() != "cpu" or _cpu_has_bfloat16() else "float32"
+    return jnp.dtype(precision)
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    cpu_info = Path("/proc/cpuinfo")
+    return cpu_info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpu_info.read_text().split())
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs between runs, in the user's own folder: whoever can write there can run code."""
+    if jax.config.jax_compilation_cache_dir is None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "fet_jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def wait_for_all(name: str) -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(name)
+
+
+class Vote:
+    """Tells every process whether any of them raised each flag.
+
+    Among several processes the answer comes one call late, so that no host waits for its devices.
+    """
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._mesh = mesh
+        self._any = jax.jit(lambda flags: flags.max(0), out_shardings=replicated(mesh))
+        self._pending: jax.Array | None = None
+
+    def __call__(self, *flags: bool) -> list[bool]:
+        if jax.process_count() == 1:
+            return list(flags)
+        ballots = put(np.tile(np.array(flags, np.int32), (self._mesh.size, 1)), split(self._mesh))
+        earlier, self._pending = self._pending, self._any(ballots)
+        return [False] * len(flags) if earlier is None else np.asarray(earlier).astype(bool).tolist()
+
+    def forget(self) -> None:
+        """Drops the answer that is on its way, once it has been acted on."""
+        self._pending = None

@@ -1,0 +1,34 @@
+"""Strict accuracy and the loose macro and micro F1 of Ling and Weld (2012)."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fet_jax.taxonomy import Labels, Taxonomy
+
+
+def scores(outcomes: Mapping[tuple[Labels, Labels], int]) -> dict[str, float]:
+    """The three scores, 0 to 100, from how many mentions had each pair of (gold, predicted) sets."""
+    rows = [(n, len(gold), len(guess), len(set(gold) & set(guess))) for (gold, guess), n in outcomes.items()]
+    # Sorted, so that the rounding does not depend on the order in which mentions were scored.
+    count, gold, predicted, right = np.array(sorted(rows), np.float64).T
+    total = count.sum()
+    return {
+        "strict": float(100 * (count @ ((right == gold) & (right == predicted))) / total),
+        "macro_f1": _f1(count @ (right / predicted) / total, count @ (right / gold) / total),
+        "micro_f1": _f1((count @ right) / (count @ predicted), (count @ right) / (count @ gold)),
+    }
+
+
+def report(outcomes: Mapping[tuple[Labels, Labels], int], taxonomy: Taxonomy) -> dict[str, Any]:
+    """The scores, the number of mentions, and the gold types that the model could not have predicted."""
+    unknown: Counter[str] = Counter()
+    for (gold, _), count in outcomes.items():
+        unknown.update({path: count for path in gold if path not in taxonomy.index})
+    return scores(outcomes) | {"mentions": sum(outcomes.values()), "unknown_types": dict(sorted(unknown.items()))}
+
+
+def _f1(precision: float, recall: float) -> float:
+    return float(200 * precision * recall / (precision + recall)) if precision + recall else 0.0

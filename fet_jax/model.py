@@ -1,0 +1,99 @@
+"""A typing model: its settings, types, tokenizer and weights, and the folder that stores them."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+import safetensors
+import safetensors.numpy
+from etils import epath
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from fet_jax import files, mesh
+from fet_jax.config import Config
+from fet_jax.data.examples import Examples
+from fet_jax.data.layouts import Layout, NfetcLayout, PairLayout, SharedLayout
+from fet_jax.data.tokenizers import PieceTokenizer, WordTokenizer
+from fet_jax.errors import UserError
+from fet_jax.models.bert import Bert, BertSizes
+from fet_jax.models.nfetc import Nfetc, NfetcSizes
+from fet_jax.taxonomy import Taxonomy
+
+FORMAT = "fet-jax model"
+VERSION = 1
+MANIFEST, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "weights.safetensors"
+
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    """`params` has an "encoder" and a "head". `fit` says which step they are from, and how it scored on dev."""
+
+    config: Config
+    taxonomy: Taxonomy
+    tokenizer: PieceTokenizer | WordTokenizer
+    sizes: BertSizes | NfetcSizes
+    params: Params = field(repr=False)
+    fit: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def depth_threshold(self) -> float:
+        return self.fit.get("depth_threshold", 0.0)
+
+    def encoder(self) -> nn.Module:
+        settings, dtype = self.config.encoder, mesh.compute_dtype(self.config.train.precision)
+        dropout = settings.dropout or 0.0
+        if isinstance(self.sizes, NfetcSizes):
+            return Nfetc(self.sizes, dropout, settings.lstm_output_dropout, dtype)
+        return Bert(self.sizes, dropout, settings.attention_dropout, dtype, self.config.train.remat)
+
+    def layout(self, examples: Examples, max_mentions: int = 32) -> Layout:
+        """`max_mentions` bounds how many share one segment."""
+        if isinstance(self.tokenizer, WordTokenizer):
+            return NfetcLayout(examples)
+        settings = self.config.encoder
+        assert settings.max_length is not None
+        if settings.layout == "pair":
+            return PairLayout(examples, settings.max_length, self.tokenizer.markers)
+        return SharedLayout(examples, settings.max_length, self.tokenizer.markers, max_mentions)
+
+
+def save(model: Model, folder: epath.Path) -> None:
+    """All that changes during a run is in the weights file, so a folder is never part old and part new."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tensors = {name: np.ascontiguousarray(value) for name, value in flatten_dict(model.params, sep="/").items()}
+    files.write_bytes(folder / WEIGHTS, safetensors.numpy.save(tensors, {"fit": json.dumps(model.fit)}))
+    files.write_bytes(folder / TOKENIZER, model.tokenizer.to_json().encode())
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "config": model.config.model_dump(mode="json"),
+        "sizes": asdict(model.sizes),
+        "types": model.taxonomy.types,
+    }
+    files.write_json(folder / MANIFEST, manifest)
+
+
+def load(path: files.PathLike) -> Model:
+    """Loads a model's folder, or the model of a run."""
+    root = files.resolve(path)
+    folder = next((folder for folder in (root, root / "model") if (folder / MANIFEST).exists()), None)
+    if folder is None:
+        raise UserError(f"{path} holds no model; a run has one once its first epoch ends")
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    try:
+        config = Config.model_validate(manifest["config"])
+        vocabulary = (folder / TOKENIZER).read_bytes().decode()
+        with files.local_copy(folder / WEIGHTS) as local, safetensors.safe_open(local, "numpy") as weights:
+            params = unflatten_dict({name: weights.get_tensor(name) for name in weights.keys()}, sep="/")  # noqa: SIM118
+            fit = json.loads(weights.metadata()["fit"])
+        taxonomy = Taxonomy(manifest["types"])
+        if config.encoder.is_nfetc:
+            sizes = NfetcSizes(**manifest["sizes"] | {"hidden": tuple(manifest["sizes"]["hidden"])})
+            return Model(config, taxonomy, WordTokenizer(json.loads(vocabulary)), sizes, params, fit)
+        return Model(config, taxonomy, PieceTokenizer(vocabulary), BertSizes(**manifest["sizes"]), params, fit)
+    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise UserError(f"the model in {folder} is damaged: {' '.join(str(error).split())}") from None

@@ -1,0 +1,1 @@
+"""Flax encoders, the classifier on top of them, and their pretrained weights."""

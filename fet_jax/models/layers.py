@@ -1,0 +1,68 @@
+"""The layers that both encoders share."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def matmul(x: Array, kernel: Array, dtype: Any) -> Array:
+    """`x @ kernel` for matrices, with operands rounded to `dtype` and a float32 result, in the backward pass too.
+
+    Left to autodiff, the float32 cotangent would take both backward products off the bfloat16 units.
+    """
+    return _dot(x.astype(dtype), kernel.astype(dtype))
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return jnp.dot(a, b, preferred_element_type=jnp.float32)
+
+
+def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
+    operands = x.astype(dtype), kernel.astype(dtype)
+    return _dot(*operands), operands
+
+
+def _matmul_backward(dtype: Any, operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    x, kernel = operands
+    cotangent = cotangent.astype(dtype)
+    return _dot(cotangent, kernel.T), _dot(x.T, cotangent)
+
+
+matmul.defvjp(_matmul_forward, _matmul_backward)
+
+
+class Dense(nn.Module):
+    features: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", nn.initializers.glorot_uniform(), (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        y = matmul(x.reshape(-1, x.shape[-1]), kernel, self.dtype) + bias[None]
+        return y.reshape(*x.shape[:-1], self.features)
+
+
+def dropout(x: Array, rate: float, seed: Array | None, site: int) -> Array:
+    """Dropout from a hash of each element's index, which costs a fraction of `jax.random` on a CPU.
+
+    `seed` is a uint32, or None to switch it off; `site` tells a model's calls apart. Rows added at the
+    end do not change the mask of the others, so padding for more devices leaves a run as it is.
+    """
+    if seed is None or rate == 0:
+        return x
+    index = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+    bits = _mix(index * jnp.uint32(0x9E3779B1) ^ _mix(seed + jnp.asarray(site, jnp.uint32)))
+    return jnp.where(bits >= jnp.uint32(rate * 2**32), x * (1 / (1 - rate)), 0.0)
+
+
+def _mix(x: Array) -> Array:
+    """MurmurHash3's finaliser."""
+    x = (x ^ (x >> 16)) * jnp.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * jnp.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)

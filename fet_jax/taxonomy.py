@@ -1,0 +1,66 @@
+"""Type paths such as /person/artist, and the tree that they form."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from fet_jax.errors import UserError
+
+MAX_DEPTH = 16
+MAX_TYPES = 100_000
+
+Labels = tuple[str, ...]
+
+
+def lineage(label: str) -> Labels:
+    """The path from the top down to `label`: "a/b" gives ("/a", "/a/b")."""
+    parts = [part.strip() for part in label.split("/") if part.strip()]
+    if not parts:
+        raise UserError(f"the label {label!r} is empty")
+    if len(parts) > MAX_DEPTH:
+        raise UserError(f"a label is {len(parts)} levels deep; the limit is {MAX_DEPTH}")
+    return tuple("/" + "/".join(parts[: depth + 1]) for depth in range(len(parts)))
+
+
+@lru_cache(maxsize=1 << 16)
+def with_ancestors(labels: Labels) -> Labels:
+    """The candidate set: the labels and all their ancestors, sorted."""
+    return tuple(sorted({path for label in labels for path in lineage(label)}))
+
+
+def terminals(candidates: Labels) -> Labels:
+    """The candidates with no candidate below them. A mention with just one is clean."""
+    parents = {path.rpartition("/")[0] for path in candidates}
+    return tuple(path for path in candidates if path not in parents)
+
+
+class Taxonomy:
+    """A numbered set of types, closed under ancestors."""
+
+    def __init__(self, labels: Iterable[str]) -> None:
+        self.types = with_ancestors(tuple(set(labels)))
+        if len(self.types) > MAX_TYPES:
+            raise UserError(f"the data has {len(self.types):,} types; the limit is {MAX_TYPES:,}")
+        self.index = {path: number for number, path in enumerate(self.types)}
+        self.lineages = [lineage(path) for path in self.types]
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def paths(self) -> Int[np.ndarray, "types depth"]:
+        """Each type's number, then its parent's and so on up, padded with -1.
+
+        A table in place of a types-by-types matrix, which would not fit for ten thousand types.
+        """
+        table = np.full((len(self), max(map(len, self.lineages))), -1, np.int32)
+        for row, line in zip(table, self.lineages, strict=True):
+            row[: len(line)] = [self.index[path] for path in reversed(line)]
+        return table
+
+    def masks(self, label_sets: Sequence[Labels]) -> Bool[np.ndarray, "sets types"]:
+        masks = np.zeros((len(label_sets), len(self)), bool)
+        rows = [row for row, labels in enumerate(label_sets) for _ in labels]
+        masks[rows, [self.index[path] for labels in label_sets for path in labels]] = True
+        return masks

@@ -1,0 +1,59 @@
+"""What a run shows while it trains: a progress bar and TensorBoard events."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from etils import epath
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from fet_jax import files, mesh
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Silent on every process but the leader."""
+
+    def __init__(self, events: epath.Path, first_step: int, total: int) -> None:
+        self._events = events
+        # Events for a bucket are written here and uploaded at each flush.
+        self._staging = tempfile.TemporaryDirectory() if files.is_remote(events) else None
+        folder = self._staging.name if self._staging else str(events)
+        self._writer = SummaryWriter(folder, purge_step=first_step + 1) if mesh.is_leader() else None
+        self._bar = tqdm(total=total, initial=first_step, unit="step", disable=None if mesh.is_leader() else True)
+        self._total = total
+
+    def trained(self, step: int, measures: Mapping[str, float]) -> None:
+        self._bar.set_postfix(loss=f"{measures['loss']:.3f}", refresh=False)
+        self._bar.update()
+        if self._bar.disable and step % max(self._total // 10, 10) == 0:
+            log.info("step %d of %d: loss %.3f", step, self._total, measures["loss"])
+        if step % max(self._total // 1000, 1) == 0:
+            self._write("train", step, measures)
+
+    def evaluated(self, step: int, scores: Mapping[str, float]) -> None:
+        self._bar.clear()
+        log.info("step %d: dev %s", step, ", ".join(f"{name} {value:.2f}" for name, value in scores.items()))
+        self._write("dev", step, scores)
+
+    def flush(self) -> None:
+        if self._writer:
+            self._writer.flush()
+        for file in Path(self._staging.name).iterdir() if self._staging else ():
+            files.write_bytes(self._events / file.name, file.read_bytes())
+
+    def close(self) -> None:
+        self._bar.close()
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+        self.flush()
+        if self._staging:
+            self._staging.cleanup()
+
+    def _write(self, group: str, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items() if self._writer else ():
+            self._writer.add_scalar(f"{group}/{name}", value, step)  # type: ignore[union-attr]

@@ -1,0 +1,67 @@
+"""A run's folder: what it was started with, and the refusal to mix two runs in it."""
+
+import platform
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+from etils import epath
+
+from fet_jax import files
+from fet_jax.config import flatten
+from fet_jax.errors import UserError
+from fet_jax.model import Model
+
+FORMAT = "fet-jax run"
+VERSION = 1
+MANIFEST, METRICS, MODEL, CHECKPOINTS, EVENTS = "run.json", "metrics.json", "model", "checkpoints", "tensorboard"
+LOCK = ".lock"
+
+_LIBRARIES = ("fet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "tokenizers")
+# These say how long a run goes on, or how its work is arranged.
+_MAY_CHANGE = {f"train.{name}" for name in ("epochs", "max_steps", "checkpoint_every", "accumulate", "remat")}
+
+
+def describe(model: Model, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "config": model.config.model_dump(mode="json"),
+        "data": data,
+        "types": list(model.taxonomy.types),
+        "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
+    }
+
+
+def refuse_foreign(folder: epath.Path) -> None:
+    """Raises unless the folder is new, empty or a run."""
+    if not folder.exists() or (folder / MANIFEST).exists():
+        return
+    names = [entry.name for entry in folder.iterdir()] if folder.is_dir() else [folder.name]
+    # A start that was killed may have left the last two.
+    if foreign := sorted(set(names) - {MANIFEST, LOCK, MANIFEST + files.PARTIAL_SUFFIX}):
+        raise UserError(
+            f"{folder} is not a run, and holds other files ({', '.join(foreign[:3])}); choose another --out"
+        )
+
+
+def refuse_different(folder: epath.Path, wanted: Mapping[str, Any]) -> None:
+    """Raises if the folder holds a run of other data, types or settings."""
+    if not (folder / MANIFEST).exists():
+        return
+    stored = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    differences = [
+        f"the {split} data differs"
+        for split in sorted(stored["data"].keys() | wanted["data"].keys())
+        if stored["data"].get(split, {}).get("sha256") != wanted["data"].get(split, {}).get("sha256")
+    ]
+    if changed := sorted(set(stored["types"]) ^ set(wanted["types"])):
+        differences.append(f"the types differ ({', '.join(changed[:5])}{', ...' * (len(changed) > 5)})")
+    before = dict(flatten(stored["config"]))
+    differences += [
+        f"{key} was {before[key]} and is now {value}"
+        for key, value in flatten(wanted["config"])
+        if key not in _MAY_CHANGE and before.get(key, value) != value
+    ]
+    if differences:
+        raise UserError(f"{folder} holds another run: {'; '.join(differences)}. Choose another --out")

@@ -1,0 +1,45 @@
+"""How long a run is, and the numbers that change from step to step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fet_jax.config import Config
+
+_TRANSFORMER_EPOCHS, _NFETC_EPOCHS = 3, 20
+# A small corpus gets more epochs, or it would end before the model had moved.
+_FEWEST_STEPS, _MOST_EPOCHS = 300, 30
+
+
+class Knobs(NamedTuple):
+    """Scalars that enter the step as data, so that changing one compiles nothing."""
+
+    dropout_seed: np.ndarray
+    learning_rate: np.ndarray
+    use_noisy: np.ndarray
+    vat_weight: np.ndarray
+    epsilon: np.ndarray
+
+
+def total_steps(config: Config, steps_per_epoch: int) -> int:
+    epochs, max_steps = config.train.epochs, config.train.max_steps
+    if epochs is None and max_steps is not None:
+        return max_steps
+    if epochs is None:
+        usual = _NFETC_EPOCHS if config.encoder.is_nfetc else _TRANSFORMER_EPOCHS
+        epochs = max(usual, min(-(-_FEWEST_STEPS // steps_per_epoch), _MOST_EPOCHS))
+    return min(epochs * steps_per_epoch, max_steps or epochs * steps_per_epoch)
+
+
+def knobs_at(config: Config, step: int, total: int) -> Knobs:
+    """The rate rises in a line through the warm-up, and falls in a line to 0."""
+    assert config.train.learning_rate is not None
+    done = step / total
+    rate = config.train.learning_rate * min((step + 1) / max(config.train.warmup * total, 1), 1 - done)
+    return Knobs(
+        dropout_seed=np.random.SeedSequence([config.seed, step]).generate_state(1).reshape(()),
+        learning_rate=np.array(rate, np.float32),
+        use_noisy=np.array(done >= config.loss.clean_only),
+        vat_weight=np.array(config.vat.weight * (done >= config.vat.start), np.float32),
+        epsilon=np.array(config.vat.epsilon, np.float32),
+    )

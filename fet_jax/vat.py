@@ -1,0 +1,135 @@
+"""Masked virtual adversarial training (Shi et al. 2020, section 4.3).
+
+`mask` marks each row's candidate types, and every posterior here is a softmax over those alone.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.lax import stop_gradient
+from jax.typing import ArrayLike
+
+ApplyFn = Callable[[Any, Array], Array]
+
+# Finite, so that a row with no candidate still has a softmax and a gradient.
+_EXCLUDED = -1e30
+
+
+def linear_head(params: Any, z: Array) -> Array:
+    """Float32 logits from the parameters of a Flax `Dense`."""
+    logits = jnp.matmul(z, jnp.asarray(params["kernel"], jnp.float32), precision="highest")
+    return logits + jnp.broadcast_to(params.get("bias", 0.0), logits.shape)
+
+
+def lds(
+    params: Any,
+    z: Array,
+    mask: ArrayLike,
+    *,
+    epsilon: ArrayLike = 1.0,
+    num_iters: int = 1,
+    key: Array | None = None,
+    apply_fn: ApplyFn = linear_head,
+) -> Array:
+    """Local distributional smoothness (equation 5): how far the worst perturbation moves the masked posterior.
+
+    Gradients reach `params` and `z` through the perturbed posterior only.
+
+    Args:
+        params: `{"kernel": [dim, types], "bias": [types]}`, or whatever `apply_fn` takes.
+        z: Features, `[batch, dim]`, of any float type. The head runs in float32.
+        mask: Candidate types, `[batch, types]`. A row with fewer than two gives 0.
+        epsilon: The perturbation's L2 norm: a number, or one a row.
+        num_iters: Rounds of power iteration.
+        key: If given, a random start is tried beside the deterministic one.
+        apply_fn: `(params, z) -> logits`. It must be deterministic and treat rows independently.
+
+    Returns:
+        The KL divergence of each row, float32 `[batch]`.
+    """
+    z, mask = jnp.asarray(z, jnp.float32), jnp.asarray(mask, bool)
+    r = perturbation(params, z, mask, epsilon=epsilon, num_iters=num_iters, key=key, apply_fn=apply_fn)
+    log_p = stop_gradient(_log_posterior(apply_fn(params, z), mask))
+    return jnp.maximum(_kl(log_p, _log_posterior(apply_fn(params, z + r), mask)), 0.0)
+
+
+def perturbation(
+    params: Any,
+    z: Array,
+    mask: ArrayLike,
+    *,
+    epsilon: ArrayLike = 1.0,
+    num_iters: int = 1,
+    key: Array | None = None,
+    apply_fn: ApplyFn = linear_head,
+) -> Array:
+    """The virtual adversarial perturbation (equation 6): float32 `[batch, dim]`, with no gradient.
+
+    Takes the arguments of `lds`. Each row has norm `epsilon`, or 0 if it has fewer than two candidates.
+    """
+    params, z = stop_gradient((params, jnp.asarray(z, jnp.float32)))
+    mask = jnp.asarray(mask, bool)
+    radius = stop_gradient(jnp.broadcast_to(jnp.asarray(epsilon, jnp.float32), z.shape[:-1]))[..., None]
+    logits, pull_back = jax.vjp(lambda x: apply_fn(params, x).astype(jnp.float32), z)
+    chex.assert_shape(mask, logits.shape, custom_message="mask needs one entry for each logit")
+    log_p = _log_posterior(logits, mask)
+
+    def divergence(r: Array) -> Array:
+        return _kl(log_p, _log_posterior(apply_fn(params, z + r), mask))
+
+    slope = jax.grad(lambda r: divergence(r).sum())
+
+    def power_iteration(direction: Array) -> Array:
+        # The exact Hessian-vector product: the customary finite difference is rounding noise in float32.
+        for _ in range(num_iters):
+            direction = _unit(jax.jvp(slope, (jnp.zeros_like(z),), (direction,))[1], direction)
+        return direction
+
+    def climb(direction: Array) -> tuple[Array, Array]:
+        # The Hessian describes the KL at radius 0; a gradient step adapts the direction to radius epsilon.
+        r = radius * _unit(slope(radius * direction), direction)
+        return r, divergence(r)
+
+    towards_rival = _unit(pull_back(_rival_minus_best(log_p, mask))[0], jnp.zeros_like(z))
+    starts = [towards_rival] if key is None else [towards_rival, _unit(jax.random.normal(key, z.shape), z)]
+    eigenvectors = jax.vmap(power_iteration)(jnp.stack(starts))
+    # An eigenvector has no sign, but the KL at radius epsilon depends on it.
+    rs, divergences = jax.vmap(climb)(jnp.concatenate([eigenvectors, -eigenvectors]))
+    worst = jnp.take_along_axis(rs, divergences.argmax(0)[None, ..., None], axis=0)[0]
+    return jnp.where(mask.sum(-1, keepdims=True) > 1, worst, 0.0)
+
+
+def select(logits: Array, mask: Array, clean: Array, *, beta: float, eta: float) -> Array:
+    """Self-paced selection (equation 1), bool `[batch]`.
+
+    Takes each clean row, and each noisy row whose best candidate passes a bar that rises with their number.
+    """
+    chex.assert_equal_shape([logits, mask])
+    best = jnp.where(mask, jax.nn.softmax(logits.astype(jnp.float32)), 0.0).max(-1)
+    return clean | (best > jax.nn.sigmoid(beta * (mask.sum(-1) - eta)))
+
+
+def _log_posterior(logits: Array, mask: Array) -> Array:
+    return jax.nn.log_softmax(jnp.where(mask, logits.astype(jnp.float32), _EXCLUDED))
+
+
+def _kl(log_p: Array, log_q: Array) -> Array:
+    return (jnp.exp(log_p) * (log_p - log_q)).sum(-1)
+
+
+def _rival_minus_best(log_p: Array, mask: Array) -> Array:
+    """Weights on the logits: +1 on the second-best candidate and -1 on the best."""
+    best = jax.nn.one_hot(log_p.argmax(-1), mask.shape[-1])
+    return jax.nn.one_hot(jnp.where(best > 0, -jnp.inf, log_p).argmax(-1), mask.shape[-1]) - best
+
+
+def _unit(v: Array, otherwise: Array) -> Array:
+    """Rows of norm 1. A confident row's gradient is tiny, so it is scaled up before it is squared."""
+    largest = jnp.abs(v).max(-1, keepdims=True)
+    usable = largest > 1e-30
+    v = v / jnp.where(usable, largest, 1.0)
+    return jnp.where(usable, v / jnp.where(usable, jnp.linalg.norm(v, axis=-1, keepdims=True), 1.0), otherwise)

@@ -25,6 +25,7 @@ class EncoderConfig(_Settings, frozen=True):
     # Transformers
     layout: Literal["shared", "pair"] = "shared"
     max_length: Annotated[int, Field(ge=16)] | None = None
+    mention_layers: PositiveInt | None = None
     attention_dropout: Rate = 0.0
     train_embeddings: bool = False
     frozen_layers: NonNegativeInt = 0

@@ -1,6 +1,7 @@
 """Runs a model over tokenised mentions, and scores what it says."""
 
-from collections import Counter, deque
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +12,12 @@ from jax.sharding import Mesh
 from fet_jax import decoding, mesh, vat
 from fet_jax.data.batches import inference_batches
 from fet_jax.data.examples import Examples
+from fet_jax.data.layouts import Arrays
 from fet_jax.model import Model, Params
 from fet_jax.taxonomy import Labels
 
 # Tokens in a batch on each device: a CPU is fastest while activations stay in its cache.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16_384
-_BATCHES_IN_FLIGHT = 4
 
 
 class Guesses(NamedTuple):
@@ -47,21 +48,22 @@ class Predictor:
         )
         if not len(examples):
             return guesses
-        in_flight: deque[tuple[np.ndarray, tuple[jax.Array, jax.Array]]] = deque()
-
-        def collect() -> None:
-            mentions, outputs = in_flight.popleft()
-            for target, output in zip(guesses, outputs, strict=True):
-                target[mentions] = np.asarray(output)[: len(mentions)]
-
         tokens = _CPU_TOKENS if jax.default_backend() == "cpu" else _ACCELERATOR_TOKENS
         tokens *= 4 if self._model.config.encoder.is_nfetc else 1
-        for mentions, inputs in inference_batches(self._model.layout(examples), tokens, self._devices.size):
-            in_flight.append((mentions, self._forward(params, mesh.put(inputs, mesh.split(self._devices)))))
-            if len(in_flight) > _BATCHES_IN_FLIGHT:
-                collect()
-        while in_flight:
-            collect()
+        batches = list(inference_batches(self._model.layout(examples), tokens, self._devices.size))
+
+        def run(batch: tuple[np.ndarray, Arrays]) -> tuple[jax.Array, jax.Array]:
+            outputs = self._forward(params, mesh.put(batch[1], mesh.split(self._devices)))
+            return jax.block_until_ready(outputs) if side_by_side else outputs
+
+        # On one CPU device, a second batch fills the cores while the first is in a serial stretch.
+        # Several devices exchange data, and must all see the batches in one order.
+        side_by_side = jax.default_backend() == "cpu" and self._devices.size == 1 and len(batches) > 1
+        with ThreadPoolExecutor(2) as pool:
+            results = [run(batches[0]), *(pool.map if side_by_side else map)(run, batches[1:])]
+        for (mentions, _), outputs in zip(batches, jax.device_get(results), strict=True):
+            for target, output in zip(guesses, outputs, strict=True):
+                target[mentions] = output[: len(mentions)]
         return guesses
 
     def decide(self, guesses: Guesses, depth_threshold: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,9 @@
 """Devices and hosts: one axis of data parallelism over all of them."""
 
+import ctypes
+import importlib.util
 import os
+import platform
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -62,6 +65,17 @@ def compute_dtype(precision: str) -> Any:
 def _cpu_has_bfloat16() -> bool:
     cpu_info = Path("/proc/cpuinfo")
     return cpu_info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpu_info.read_text().split())
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse freed memory. Otherwise each CPU step maps its buffers afresh, and spends a fifth of its time
+    on page faults. It affects the whole process, and must come before JAX starts its threads.
+    """
+    has_accelerator = any(map(importlib.util.find_spec, ("libtpu", "jax_plugins")))
+    if not has_accelerator and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def cache_compilations() -> None:

@@ -48,7 +48,8 @@ class Model:
         dropout = settings.dropout or 0.0
         if isinstance(self.sizes, NfetcSizes):
             return Nfetc(self.sizes, dropout, settings.lstm_output_dropout, dtype)
-        return Bert(self.sizes, dropout, settings.attention_dropout, dtype, self.config.train.remat)
+        remat = self.config.train.remat
+        return Bert(self.sizes, settings.mention_layers or 1, dropout, settings.attention_dropout, dtype, remat)
 
     def layout(self, examples: Examples, max_mentions: int = 32) -> Layout:
         """`max_mentions` bounds how many share one segment."""

@@ -83,6 +83,7 @@ def _start_jax() -> bool:
     """Sets up this process for computing, and says whether it is the one that prints."""
     from fet_jax import mesh
 
+    mesh.keep_freed_memory()
     mesh.cache_compilations()
     if not mesh.is_leader():
         logging.getLogger("fet_jax").setLevel(logging.ERROR)

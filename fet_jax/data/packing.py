@@ -37,8 +37,8 @@ def round_up(number: int, multiple: int) -> int:
 
 
 def next_size(number: int) -> int:
-    """The next of 8, 12, 16, 24, 32, 48 and so on: few sizes to compile for, none much too large."""
-    return max(8, round_up(number, 1 << max((number - 1).bit_length() - 2, 0)))
+    """The next of 8, 10, 12, 14, 16, 20, 24 and so on: few sizes to compile for, none much too large."""
+    return max(8, round_up(number, 1 << max((number - 1).bit_length() - 3, 0)))
 
 
 def pack(lengths: np.ndarray, row_length: int) -> Rows:

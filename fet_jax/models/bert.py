@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from fet_jax.models.layers import Dense, dropout
+from fet_jax.models.layers import Dense, dot, dropout
 
 ACTIVATIONS = {
     "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
@@ -33,7 +33,10 @@ class BertSizes:
 
 
 class Block(nn.Module):
-    """One transformer layer. With `reads`, it computes only the (row, columns) of each mention."""
+    """One transformer layer: `x` attends to `memory`, which is `x` itself in an ordinary layer.
+
+    With `rows`, entry i of `x` attends to row `rows[i]` of `memory`.
+    """
 
     sizes: BertSizes
     dropout: float
@@ -43,41 +46,44 @@ class Block(nn.Module):
     @nn.compact
     def __call__(
         self,
-        x: Float[Array, "rows length width"],
-        segments: Int[Array, "rows length"],
-        reads: tuple[Array, Array] | None,
+        x: Float[Array, "n queries width"],
+        memory: Float[Array, "rows length width"],
+        visible: Bool[Array, "n queries length"],
+        rows: Int[Array, " n"] | None,
         seed: Array | None,
-    ) -> Array:
+    ) -> Float[Array, "n queries width"]:
         sizes = self.sizes
-        keys, values = (Dense(sizes.width, self.dtype, name=name)(x) for name in ("key", "value"))
-        query_segments = segments
-        if reads is not None:
-            rows, columns = reads
-            x, query_segments = x[rows[:, None], columns], segments[rows[:, None], columns]
-            keys, values, segments = keys[rows], values[rows], segments[rows]
-        queries = Dense(sizes.width, self.dtype, name="query")(x)
-        attended = self._attend(queries, keys, values, query_segments[:, :, None] == segments[:, None, :], seed)
+
+        def by_head(name: str, source: Array, scale: float = 1.0) -> Array:
+            projected = scale * Dense(sizes.width, self.dtype, name=name)(source)
+            return projected.reshape(*source.shape[:2], sizes.heads, -1).swapaxes(1, 2).astype(self.dtype)
+
+        queries = by_head("query", x, (sizes.width // sizes.heads) ** -0.5)
+        keys, values = by_head("key", memory).swapaxes(2, 3), by_head("value", memory)
+        if rows is not None:
+            keys, values = keys[rows], values[rows]
+        scores = dot(queries, keys) + jnp.where(visible, 0.0, -1e9)[:, None]
+        # A softmax, divided after the product with the values, where there is less to divide.
+        weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        kept = dropout(weights, self.attention_dropout, seed, 0).astype(self.dtype)
+        attended = (dot(kept, values) / weights.sum(-1, keepdims=True)).swapaxes(1, 2).reshape(x.shape)
+
         x += dropout(Dense(sizes.width, self.dtype, name="attention_out")(attended), self.dropout, seed, 1)
         x = nn.LayerNorm(sizes.norm_epsilon, name="attention_norm")(x)
         hidden = ACTIVATIONS[sizes.activation](Dense(sizes.feed_forward, self.dtype, name="expand")(x))
         x += dropout(Dense(sizes.width, self.dtype, name="contract")(hidden), self.dropout, seed, 2)
         return nn.LayerNorm(sizes.norm_epsilon, name="output_norm")(x)
 
-    def _attend(self, q: Array, k: Array, v: Array, visible: Bool[Array, "rows q k"], seed: Array | None) -> Array:
-        def by_head(x: Array) -> Array:
-            return x.reshape(*x.shape[:2], self.sizes.heads, -1).astype(self.dtype)
-
-        scale = (self.sizes.width // self.sizes.heads) ** -0.5
-        scores = jnp.einsum("rqhd,rkhd->rhqk", by_head(q * scale), by_head(k), preferred_element_type=jnp.float32)
-        weights = jax.nn.softmax(scores + jnp.where(visible, 0.0, -1e9)[:, None])
-        weights = dropout(weights, self.attention_dropout, seed, 0).astype(self.dtype)
-        return jnp.einsum("rhqk,rkhd->rqhd", weights, by_head(v), preferred_element_type=jnp.float32).reshape(q.shape)
-
 
 class Bert(nn.Module):
-    """Maps the arrays of a transformer layout to the final states at each mention's read columns, joined."""
+    """Maps the arrays of a transformer layout to the final states at each mention's read columns, joined.
+
+    The top `mention_layers` update only those columns, which attend to the sentence as the lower layers left it.
+    With 1, that is exactly the original network.
+    """
 
     sizes: BertSizes
+    mention_layers: int = 1
     dropout: float = 0.0
     attention_dropout: float = 0.0
     dtype: Any = jnp.float32
@@ -85,14 +91,22 @@ class Bert(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: dict[str, Array], seed: Array | None = None) -> Float[Array, "slots features"]:
-        sizes = self.sizes
+        sizes, segments = self.sizes, inputs["segments"]
         x = nn.Embed(sizes.vocabulary, sizes.width, name="words")(inputs["ids"])
         x += nn.Embed(sizes.positions, sizes.width, name="positions")(inputs["positions"] + sizes.first_position)
         x += nn.Embed(sizes.token_types, sizes.width, name="token_types")(inputs["token_types"])
         x = dropout(nn.LayerNorm(sizes.norm_epsilon, name="embedding_norm")(x), self.dropout, seed, 0)
-        block = nn.remat(Block) if self.remat else Block
-        for number in range(sizes.layers):
-            reads = (inputs["read_rows"], inputs["read_columns"]) if number == sizes.layers - 1 else None
-            layer = block(sizes, self.dropout, self.attention_dropout, self.dtype, name=f"layer_{number}")
-            x = layer(x, inputs["segments"], reads, None if seed is None else seed + 4 * (number + 1))
-        return dropout(x.reshape(len(x), -1), self.dropout, seed, 1)
+
+        def layer(number: int, *arguments: Array | None) -> Array:
+            block = nn.remat(Block) if self.remat else Block
+            module = block(sizes, self.dropout, self.attention_dropout, self.dtype, name=f"layer_{number}")
+            return module(*arguments, None if seed is None else seed + 4 * (number + 1))
+
+        sentence_layers = sizes.layers - self.mention_layers
+        for number in range(sentence_layers):
+            x = layer(number, x, x, segments[:, :, None] == segments[:, None, :], None)
+        rows, columns = inputs["read_rows"], inputs["read_columns"]
+        z, visible = x[rows[:, None], columns], segments[rows[:, None], columns][:, :, None] == segments[rows][:, None]
+        for number in range(sentence_layers, sizes.layers):
+            z = layer(number, z, x, visible, rows)
+        return dropout(z.reshape(len(z), -1), self.dropout, seed, 1)

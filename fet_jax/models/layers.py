@@ -15,22 +15,23 @@ def matmul(x: Array, kernel: Array, dtype: Any) -> Array:
 
     Left to autodiff, the float32 cotangent would take both backward products off the bfloat16 units.
     """
-    return _dot(x.astype(dtype), kernel.astype(dtype))
+    return dot(x.astype(dtype), kernel.astype(dtype))
 
 
-def _dot(a: Array, b: Array) -> Array:
-    return jnp.dot(a, b, preferred_element_type=jnp.float32)
+def dot(a: Array, b: Array) -> Array:
+    """A matrix product with a float32 result. Accelerators would otherwise round float32 operands."""
+    return jnp.matmul(a, b, precision="highest" if a.dtype == jnp.float32 else None, preferred_element_type=jnp.float32)
 
 
 def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
     operands = x.astype(dtype), kernel.astype(dtype)
-    return _dot(*operands), operands
+    return dot(*operands), operands
 
 
 def _matmul_backward(dtype: Any, operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     x, kernel = operands
     cotangent = cotangent.astype(dtype)
-    return _dot(cotangent, kernel.T), _dot(x.T, cotangent)
+    return dot(cotangent, kernel.T), dot(x.T, cotangent)
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

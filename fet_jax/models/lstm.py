@@ -6,67 +6,78 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fet_jax.models.layers import Dense, matmul
+from fet_jax.models.layers import matmul
 
 
 class Lstm(nn.Module):
-    """Reads time-major rows. The state starts afresh with each segment."""
+    """Reads time-major rows, whose features come in parts. The state starts afresh with each segment."""
 
     size: int
     dtype: Any
     reverse: bool = False
 
     @nn.compact
-    def __call__(self, x: Float[Array, "time rows dim"], segments: Int[Array, "time rows"]) -> Array:
-        kernel = self.param("recurrent", nn.initializers.glorot_uniform(), (self.size, 4 * self.size))
-        continues = segments == jnp.roll(segments, -1 if self.reverse else 1, axis=0)
-        projected = Dense(4 * self.size, self.dtype, name="input")(x)
-        return recur(projected, kernel, continues[..., None].astype(jnp.float32), self.reverse, self.dtype)
-
-
-def _cell(gates: Array, c: Array) -> tuple[Array, Array]:
-    i, f, g, o = jnp.split(gates, 4, axis=-1)
-    c = _sigmoid(f + 1.0) * c + _sigmoid(i) * jnp.tanh(g)
-    return _sigmoid(o) * jnp.tanh(c), c
-
-
-def _sigmoid(x: Array) -> Array:
-    return 0.5 * jnp.tanh(0.5 * x) + 0.5
-
-
-def _unroll(projected: Array, kernel: Array, keep: Array, reverse: bool, dtype: Any) -> tuple[Array, Any]:
-    def step(state: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
-        h, c = (part * now[1] for part in state)
-        gates = now[0] + matmul(h, kernel, dtype)
-        state = _cell(gates, c)
-        return state, (state[0], (gates, h, c))
-
-    zeros = jnp.zeros((projected.shape[1], len(kernel)))
-    outputs, saved = jax.lax.scan(step, (zeros, zeros), (projected, keep), reverse=reverse)[1]
-    return outputs, (saved, kernel, keep)
+    def __call__(self, parts: list[Float[Array, "time rows _"]], segments: Int[Array, "time rows"]) -> Array:
+        inputs = self.size + sum(part.shape[-1] for part in parts)
+        kernel = self.param("kernel", nn.initializers.glorot_uniform(), (inputs, 4 * self.size))
+        bias = self.param("bias", nn.initializers.zeros, (4 * self.size,))
+        # The gates are input, forget, output and candidate, and the forget gate starts open.
+        # As sigmoid(x) = (1 + tanh(x / 2)) / 2, halving the first three lets one tanh serve all four.
+        bias = bias + np.repeat(np.float32([0, 1, 0, 0]), self.size)
+        weights = jnp.vstack([kernel, bias]) * np.repeat(np.float32([[0.5, 0.5, 0.5, 1]]), self.size, axis=1)
+        keep = (segments == jnp.roll(segments, -1 if self.reverse else 1, axis=0))[..., None].astype(jnp.float32)
+        return _recur([*parts, jnp.ones_like(keep)], weights, keep, self.reverse, self.dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3, 4))
-def recur(projected: Array, kernel: Array, keep: Array, reverse: bool, dtype: Any) -> Array:
-    """The hidden states, given the inputs' share of the gates. `keep` is 0 where the state resets."""
-    return _unroll(projected, kernel, keep, reverse, dtype)[0]
+def _recur(parts: list[Array], weights: Array, keep: Array, reverse: bool, dtype: Any) -> Array:
+    """The hidden states. `keep` is 0 where the state resets."""
+    return _forward(parts, weights, keep, reverse, dtype)[0]
 
 
-def _recur_backward(reverse: bool, dtype: Any, residuals: Any, d_outputs: Array) -> tuple[Array, Array, None]:
-    (gates, h, c), kernel, keep = residuals
-    transposed = kernel.T
+def _gates(activations: Array) -> tuple[Array, Array, Array, Array]:
+    i, f, o, g = jnp.split(activations, 4, axis=-1)
+    return 0.5 * i + 0.5, 0.5 * f + 0.5, 0.5 * o + 0.5, g
+
+
+def _forward(parts: list[Array], weights: Array, keep: Array, reverse: bool, dtype: Any) -> tuple[Array, Any]:
+    def step(state: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
+        x, keep = now
+        seen, old_c = jnp.concatenate([state[0] * keep, x], axis=-1), state[1] * keep
+        activations = jnp.tanh(matmul(seen, weights, dtype))
+        i, f, o, g = _gates(activations)
+        c = f * old_c + i * g
+        squashed = jnp.tanh(c)
+        return (o * squashed, c), (o * squashed, (seen, activations, old_c, squashed))
+
+    zeros = jnp.zeros((keep.shape[1], weights.shape[1] // 4))
+    outputs, saved = jax.lax.scan(step, (zeros, zeros), (jnp.concatenate(parts, axis=-1), keep), reverse=reverse)[1]
+    return outputs, (saved, parts, weights, keep)
+
+
+def _backward(reverse: bool, dtype: Any, residuals: Any, d_outputs: Array) -> tuple[list[Array], Array, None]:
+    (seen, *saved), parts, weights, keep = residuals
+    widths = [d_outputs.shape[-1], *(part.shape[-1] for part in parts)]
+    to_state, *to_parts = jnp.split(weights.T, np.cumsum(widths[:-1]), axis=1)
 
     def step(d_state: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Array]:
-        gates, c, keep, d_output = now
-        d_gates, d_c = jax.vjp(_cell, gates, c)[1]((d_state[0] + d_output, d_state[1]))
-        return (matmul(d_gates, transposed, dtype) * keep, d_c * keep), d_gates
+        activations, old_c, squashed, keep, d_output = now
+        i, f, o, g = _gates(activations)
+        d_h = d_state[0] + d_output
+        d_c = d_state[1] + d_h * o * (1 - squashed**2)
+        d_sigmoids = [2 * gate * (1 - gate) * d for gate, d in ((i, d_c * g), (f, d_c * old_c), (o, d_h * squashed))]
+        d_gates = jnp.concatenate([*d_sigmoids, (1 - g**2) * d_c * i], axis=-1)
+        return (matmul(d_gates, to_state, dtype) * keep, d_c * f * keep), d_gates
 
-    zeros = jnp.zeros_like(c[0])
-    d_gates = jax.lax.scan(step, (zeros, zeros), (gates, c, keep, d_outputs), reverse=not reverse)[1]
-    # One large product for the kernel's gradient, in place of one small one at each time step.
-    return d_gates, matmul(h.reshape(-1, h.shape[-1]).T, d_gates.reshape(-1, d_gates.shape[-1]), dtype), None
+    zeros = jnp.zeros_like(d_outputs[0])
+    d_gates = jax.lax.scan(step, (zeros, zeros), (*saved, keep, d_outputs), reverse=not reverse)[1]
+    # Large products after the loop. The compiler drops those for frozen parts.
+    d_gates = d_gates.reshape(-1, weights.shape[1])
+    d_parts = [matmul(d_gates, kernel, dtype).reshape(part.shape) for kernel, part in zip(to_parts, parts, strict=True)]
+    return d_parts, matmul(seen.reshape(-1, len(weights)).T, d_gates, dtype), None
 
 
-recur.defvjp(_unroll, _recur_backward)
+_recur.defvjp(_forward, _backward)

@@ -39,7 +39,7 @@ class Nfetc(nn.Module):
         embed = nn.Embed(sizes.vocabulary, sizes.word, name="words")
         words = embed(inputs["words"])
         positions = nn.Embed(2 * NfetcLayout.SIDE + 1, sizes.position, name="positions", embedding_init=_UNIT_NORMAL)
-        x = dropout(jnp.concatenate([words, positions(inputs["offsets"])], -1), self.dropout, seed, 0)
+        x = [dropout(words, self.dropout, seed, 0), dropout(positions(inputs["offsets"]), self.dropout, seed, 5)]
         states = self._read("forward", x, inputs["segments"]) + self._read("backward", x, inputs["segments"])
         states = jnp.tanh(dropout(states, self.output_dropout, seed, 1))
 
@@ -55,15 +55,15 @@ class Nfetc(nn.Module):
         in_name = (inputs["offsets"].ravel() == NfetcLayout.SIDE).astype(jnp.float32)
         mean = total(in_name[:, None] * words.reshape(-1, sizes.word)) / jnp.maximum(total(in_name), 1)[:, None]
         names = dropout(embed(inputs["name_words"]), self.dropout, seed, 2)
-        last = self._read("name", names, inputs["name_segments"]).reshape(-1, sizes.lstm)[inputs["name_ends"]]
+        last = self._read("name", [names], inputs["name_segments"]).reshape(-1, sizes.lstm)[inputs["name_ends"]]
 
         z = jnp.concatenate([context, dropout(last, self.output_dropout, seed, 3), mean], -1)
         z = dropout(jax.nn.relu(z), self.dropout, seed, 4)
         for number, size in enumerate(sizes.hidden):
             z = jax.nn.relu(Dense(size, self.dtype, name=f"hidden_{number}")(z))
-            z = dropout(z, self.dropout, seed, 5 + number)
+            z = dropout(z, self.dropout, seed, 6 + number)
         return z
 
-    def _read(self, name: str, x: Array, segments: Array) -> Array:
+    def _read(self, name: str, parts: list[Array], segments: Array) -> Array:
         lstm = Lstm(self.sizes.lstm, self.dtype, reverse=name == "backward", name=f"{name}_lstm")
-        return lstm(x.swapaxes(0, 1), segments.T).swapaxes(0, 1)
+        return lstm([part.swapaxes(0, 1) for part in parts], segments.T).swapaxes(0, 1)

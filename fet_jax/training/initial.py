@@ -70,10 +70,12 @@ def _transformer(config: Config) -> Model:
     limit = sizes.positions - sizes.first_position
     if (settings.max_length or 0) > limit:
         raise UserError(f"encoder.max_length={settings.max_length}, but {settings.name} reads at most {limit} pieces")
-    if settings.frozen_layers > sizes.layers:
-        raise UserError(f"encoder.frozen_layers={settings.frozen_layers}, but {settings.name} has {sizes.layers}")
+    for name in ("frozen_layers", "mention_layers"):
+        if (getattr(settings, name) or 0) > sizes.layers:
+            raise UserError(f"encoder.{name}={getattr(settings, name)}, but {settings.name} has {sizes.layers} layers")
     defaults = {
         "encoder.dropout": 0.1,
+        "encoder.mention_layers": max(sizes.layers // 3, 1) if settings.layout == "shared" else 1,
         "encoder.max_length": min(64 if settings.layout == "shared" else 128, limit),
         "train.batch_size": 32,
         # Larger encoders need smaller steps: this gives 4e-4 for MiniLM-L6 and 1e-4 for BERT-base.

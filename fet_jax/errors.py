@@ -12,7 +12,10 @@ class LineError(UserError):
         super().__init__(f"{path}:{line}: {problem}")
 
 
-class Preempted(Exception):
-    """Training saved its state and stopped early. The same command continues it."""
+class Preempted(BaseException):
+    """Training saved its state and stopped early. The same command continues it.
+
+    Like KeyboardInterrupt, it is not an Exception, which a library on the way up might swallow.
+    """
 
     EXIT_STATUS = 75  # EX_TEMPFAIL in sysexits.h

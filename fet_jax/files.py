@@ -23,7 +23,15 @@ def is_remote(path: PathLike) -> bool:
 
 def resolve(path: PathLike) -> epath.Path:
     """An absolute path. A URL must not pass through `abspath`, which would fold its two slashes."""
-    return epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
+    if not is_remote(path):
+        return epath.Path(os.path.abspath(os.path.expanduser(path)))
+    if not os.fspath(path).startswith("gs://"):
+        raise UserError(f"{path}: only local and gs:// paths are supported")
+    import fsspec.config
+
+    # Other hosts write to the bucket too, so a remembered listing would be wrong.
+    fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
+    return epath.Path(path)
 
 
 def sha256(path: epath.Path) -> str:

@@ -12,7 +12,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 AXIS = "data"
@@ -28,11 +27,6 @@ def local_devices() -> Mesh:
 
 def kind() -> str:
     return jax.devices()[0].device_kind
-
-
-def is_leader() -> bool:
-    """Whether this is the one process that writes the outputs."""
-    return jax.process_index() == 0
 
 
 def replicated(mesh: Mesh) -> NamedSharding:
@@ -84,11 +78,6 @@ def cache_compilations() -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "fet_jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-
-
-def wait_for_all(name: str) -> None:
-    if jax.process_count() > 1:
-        multihost_utils.sync_global_devices(name)
 
 
 class Vote:

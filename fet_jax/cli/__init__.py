@@ -1,7 +1,9 @@
 """The fet-jax command. Each subcommand imports what it needs when it runs, so that --help is instant."""
 
 import logging
+import os
 import sys
+import traceback
 from typing import NoReturn
 
 import click
@@ -33,8 +35,13 @@ def main(command: click.Command = commands) -> None:
         _exit(f"error: {error}", 1)
     except OSError as error:
         _exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error!r}", 1)
+    except Exception:
+        _exit(traceback.format_exc().rstrip(), 1)
 
 
 def _exit(message: str, status: int) -> NoReturn:
     click.echo(message, err=True)
+    jax = sys.modules.get("jax")
+    if jax and hasattr(jax, "distributed") and jax.distributed.is_initialized() and status != Preempted.EXIT_STATUS:
+        os._exit(status)  # a normal exit waits for the other hosts, which are waiting for this one
     sys.exit(status)

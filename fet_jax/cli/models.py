@@ -1,6 +1,7 @@
 """Commands that train and use models."""
 
 import logging
+import signal
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from fet_jax.cli import options
+from fet_jax.errors import Preempted
 
 
 @click.command()
@@ -32,6 +34,7 @@ def demo(out: str) -> None:
 @click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")
 def train(data: str, out: str, config_path: str | None, encoding: str | None, settings: tuple[str, ...]) -> None:
     """Train a model, or resume a run."""
+    signal.signal(signal.SIGTERM, _stop_outside_the_loop)
     from fet_jax.config import load_config
 
     config = load_config(config_path, settings)
@@ -46,15 +49,16 @@ def train(data: str, out: str, config_path: str | None, encoding: str | None, se
 @click.command()
 @click.argument("run")
 @click.argument("file")
+@options.split
 @options.encoding
 @options.as_json
-def evaluate(run: str, file: str, encoding: str | None, as_json: bool) -> None:
+def evaluate(run: str, file: str, split: str, encoding: str | None, as_json: bool) -> None:
     """Score a model on a labelled corpus."""
     is_leader = _start_jax()
     from fet_jax import Typer, mesh
-    from fet_jax.formats import Corpus
+    from fet_jax.data.dataset import open_corpus
 
-    scores = Typer.load(run, mesh.all_devices()).evaluate(Corpus(file, encoding))
+    scores = Typer.load(run, mesh.all_devices()).evaluate(open_corpus(file, split, encoding))
     if is_leader and as_json:
         options.print_json(scores)
     elif is_leader:
@@ -64,16 +68,17 @@ def evaluate(run: str, file: str, encoding: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 @click.argument("file")
+@options.split
 @options.encoding
-def predict(run: str, file: str, encoding: str | None) -> None:
+def predict(run: str, file: str, split: str, encoding: str | None) -> None:
     """Type a corpus's mentions, as JSON Lines. FILE may be - for standard input."""
     is_leader = _start_jax()
     import msgspec
 
     from fet_jax import Typer, mesh
-    from fet_jax.formats import Corpus
+    from fet_jax.data.dataset import open_corpus
 
-    for row in Typer.load(run, mesh.all_devices()).predict_corpus(Corpus(file, encoding)):
+    for row in Typer.load(run, mesh.all_devices()).predict_corpus(open_corpus(file, split, encoding)):
         if is_leader:
             sys.stdout.buffer.write(msgspec.json.encode(row) + b"\n")
     sys.stdout.buffer.flush()
@@ -81,17 +86,23 @@ def predict(run: str, file: str, encoding: str | None) -> None:
 
 def _start_jax() -> bool:
     """Sets up this process for computing, and says whether it is the one that prints."""
-    from fet_jax import mesh
+    from fet_jax import cluster, mesh
 
     mesh.keep_freed_memory()
     mesh.cache_compilations()
-    if not mesh.is_leader():
+    cluster.join()
+    if not cluster.is_leader():
         logging.getLogger("fet_jax").setLevel(logging.ERROR)
-    return mesh.is_leader()
+    return cluster.is_leader()
+
+
+def _stop_outside_the_loop(*_: object) -> None:
+    """For a SIGTERM before or after the training loop, when there is no state to save."""
+    raise Preempted("stopped; the same command continues")
 
 
 def _print_result(result: Mapping[str, Any]) -> None:
     click.echo(f"{result['steps']:,} steps at {result['train_mentions_per_s']:,.0f} mentions a second")
-    for split in ("dev", "test"):
-        if result[split]:
+    for split in result["data"]:
+        if split != "train":
             click.echo(f"{split}: {options.describe_scores(result[split])}")

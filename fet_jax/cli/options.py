@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 encoding = click.option("--encoding", help="Of the text files, such as latin-1.  [default: UTF-8]")
+split = click.option("--split", default="test", show_default=True, help="The split to read, if FILE is a data folder.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -39,10 +39,17 @@ def open_dataset(path: files.PathLike, encoding: str | None = None) -> dict[str,
     folder = files.resolve(path)
     if not folder.is_dir():
         raise UserError(f"{path} is not a folder; give one from `fet-jax prepare`, or one with a train.* file")
-    splits = _open_prepared(folder) if (folder / MANIFEST).exists() else _open_files(folder, encoding)
-    if "train" not in splits:
-        raise UserError(f"{path} has no train split: expected a file such as train.jsonl")
-    return splits
+    return _open_prepared(folder) if (folder / MANIFEST).exists() else _open_files(folder, encoding)
+
+
+def open_corpus(path: files.PathLike, split: str = "test", encoding: str | None = None) -> Iterable[Sentence]:
+    """A corpus file, or one split of a data folder."""
+    if path == "-" or not files.resolve(path).is_dir():
+        return Corpus(path, encoding)
+    splits = open_dataset(path, encoding)
+    if split not in splits:
+        raise UserError(f"{path} has no {split} split; it has {', '.join(splits) or 'none'}")
+    return splits[split]
 
 
 def _open_prepared(folder: epath.Path) -> dict[str, Split]:

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
 from etils import epath
-from tensorflow_datasets.proto.tf_example_pb2 import Example
+from tensorflow_datasets.proto import tf_example_pb2
 
 from fet_jax import files
 from fet_jax.corpus import Mention, Sentence
@@ -25,8 +25,8 @@ from fet_jax.errors import UserError
 from fet_jax.taxonomy import Labels, Taxonomy
 
 _NAME = "fet_jax"
-# Small groups compress well and are still cheap to read at random.
-_WRITER_OPTIONS = "group_size:64,zstd:1"
+# TFDS reads records at random, which needs one record a group; and one sentence is too little to compress.
+_WRITER_OPTIONS = "group_size:1,uncompressed"
 
 
 def prepare(
@@ -62,7 +62,7 @@ def read_shard(path: epath.Path, sha256: str, types: list[str]) -> Iterator[Sent
         reader = ArrayRecordReader(local)
         width = len(types)
         for _ in range(reader.num_records()):
-            feature = Example.FromString(reader.read()).features.feature
+            feature = tf_example_pb2.Example.FromString(reader.read()).features.feature
             masks = feature["type_mask"].bytes_list.value[0]
             spans = zip(feature["start"].int64_list.value, feature["end"].int64_list.value, strict=True)
             mentions = [Mention(*span, labels(masks[i * width : (i + 1) * width])) for i, span in enumerate(spans)]
@@ -94,7 +94,7 @@ def _write_split(
 
 
 def _serialise(sentence: Sentence, masks: bytes) -> bytes:
-    example = Example()
+    example = tf_example_pb2.Example()
     feature = example.features.feature
     feature["tokens"].bytes_list.value.extend(list(map(str.encode, sentence.tokens)))
     feature["start"].int64_list.value.extend([mention.start for mention in sentence.mentions])

@@ -8,16 +8,16 @@ from typing import Any
 
 from etils import epath
 
-from fet_jax import files, mesh, metrics
+from fet_jax import cluster, files, mesh, metrics
 from fet_jax import model as models
 from fet_jax.config import Config
 from fet_jax.data.batches import TrainingBatches
-from fet_jax.data.dataset import Split, open_dataset
-from fet_jax.data.examples import Examples, tokenise
+from fet_jax.data.dataset import open_dataset
 from fet_jax.errors import UserError
 from fet_jax.inference import Predictor
 from fet_jax.taxonomy import Taxonomy
 from fet_jax.training import initial, lock, loop, run_folder
+from fet_jax.training.reading import read_split
 from fet_jax.training.selection import BestModel
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,14 @@ def train(
     folder, devices = files.resolve(out), mesh.all_devices()
     run_folder.refuse_foreign(folder)
     splits = open_dataset(data, encoding)
+    if "train" not in splits:
+        raise UserError(f"{data} has no train split: expected a file such as train.jsonl")
     model = initial.load_encoder(config or Config(), splits, encoding)
     settings = model.config.train
     assert settings.batch_size is not None
 
     reading = time.monotonic()
-    examples = {name: _read(split, model) for name, split in splits.items()}
+    examples = {name: read_split(split, model.tokenizer) for name, split in splits.items()}
     train_examples = examples.pop("train")
     taxonomy = Taxonomy(path for labels in train_examples.label_sets for path in labels)
     batches = TrainingBatches(
@@ -66,7 +68,7 @@ def train(
         if record["first_step_at"] is None and _reports_step(folder, record["steps"]):
             return files.read_json(folder / run_folder.METRICS)
 
-        mesh.wait_for_all("model saved")
+        cluster.wait_for_all("model saved")
         chosen = models.load(folder)
         params = mesh.put(chosen.params, mesh.replicated(devices))
         result: dict[str, Any] = {"dev": None, "test": None}
@@ -83,27 +85,20 @@ def train(
             "data": sources,
             "history": record["history"],
         }
-        if mesh.is_leader():
+        if cluster.is_leader():
             files.write_json(folder / run_folder.METRICS, result)
-        mesh.wait_for_all("metrics written")
+        cluster.wait_for_all("metrics written")
     return result
-
-
-def _read(split: Split, model: models.Model) -> Examples:
-    examples = tokenise(split, model.tokenizer, labelled_only=True)
-    if not len(examples):
-        raise UserError(f"{split.name} has no labelled mention")
-    return examples
 
 
 def _claim(folder: epath.Path, description: Mapping[str, Any], held: ExitStack) -> None:
     """Locks the folder until `held` closes, and records the run in it."""
-    if mesh.is_leader():
+    if cluster.is_leader():
         folder.mkdir(parents=True, exist_ok=True)
         held.enter_context(lock.hold(folder / run_folder.LOCK))
         run_folder.refuse_different(folder, description)
         files.write_json(folder / run_folder.MANIFEST, description)
-    mesh.wait_for_all("run claimed")
+    cluster.wait_for_all("run claimed")
     if not (folder / run_folder.MANIFEST).exists():
         raise UserError(f"{folder} is not shared by all hosts; put the run on gs:// or a shared file system")
     run_folder.refuse_different(folder, description)

@@ -9,7 +9,7 @@ from etils import epath
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
-from fet_jax import files, mesh
+from fet_jax import cluster, files
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ class Progress:
         # Events for a bucket are written here and uploaded at each flush.
         self._staging = tempfile.TemporaryDirectory() if files.is_remote(events) else None
         folder = self._staging.name if self._staging else str(events)
-        self._writer = SummaryWriter(folder, purge_step=first_step + 1) if mesh.is_leader() else None
-        self._bar = tqdm(total=total, initial=first_step, unit="step", disable=None if mesh.is_leader() else True)
+        self._writer = SummaryWriter(folder, purge_step=first_step + 1) if cluster.is_leader() else None
+        self._bar = tqdm(total=total, initial=first_step, unit="step", disable=None if cluster.is_leader() else True)
         self._total = total
 
     def trained(self, step: int, measures: Mapping[str, float]) -> None:

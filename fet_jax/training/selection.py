@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 from etils import epath
 
-from fet_jax import mesh, metrics, model
+from fet_jax import cluster, metrics, model
 from fet_jax.data.examples import Examples
 from fet_jax.inference import Predictor
 from fet_jax.model import Model, Params
@@ -33,7 +33,7 @@ class BestModel:
             threshold, scores = max(tried.items(), key=lambda item: item[1][settings.select_by])
         if scores is None or self._best is None or scores[settings.select_by] > self._best[settings.select_by]:
             self._best = scores
-            if mesh.is_leader():
+            if cluster.is_leader():
                 fit = {"step": step, "depth_threshold": threshold, "dev": scores}
                 model.save(replace(self._start, params=jax.device_get(params), fit=fit), self._folder)
         return scores

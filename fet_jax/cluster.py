@@ -1,0 +1,59 @@
+"""Joins the processes of a multi-host job, and lets them exchange data."""
+
+import os
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from fet_jax.errors import UserError
+
+_EXPLICIT = ("JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
+
+
+def join() -> None:
+    """Joins the job that the environment describes, if it describes one. Call it before any computation.
+
+    Either the three variables above are set, or FET_JAX_CLUSTER=auto asks JAX to detect a TPU pod, Slurm,
+    Open MPI or Kubernetes. Nothing is probed unasked.
+    """
+    address, processes, process = (os.environ.get(name) for name in _EXPLICIT)
+    if jax.distributed.is_initialized() or not (address or os.environ.get("FET_JAX_CLUSTER") == "auto"):
+        return
+    # Training handles SIGTERM itself, in one way for one process and for many.
+    jax.config.update("jax_enable_preemption_service", False)
+    patience = int(os.environ.get("FET_JAX_HEARTBEAT_SECONDS", 100))
+    if not address:
+        jax.distributed.initialize(heartbeat_timeout_seconds=patience)
+        return
+    if not (processes and process):
+        raise UserError(f"set all of {', '.join(_EXPLICIT)}, or none")
+    jax.distributed.initialize(
+        address,
+        int(processes),
+        int(process),
+        cluster_detection_method="deactivate",
+        # JAX would otherwise listen on every interface, even for a job on one machine.
+        coordinator_bind_address=address if address.startswith(("127.", "localhost:", "[::1]")) else None,
+        heartbeat_timeout_seconds=patience,
+    )
+
+
+def is_leader() -> bool:
+    """Whether this is the one process that writes the outputs."""
+    return jax.process_index() == 0
+
+
+def wait_for_all(name: str) -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(name)
+
+
+def exchange(mine: bytes) -> Sequence[bytes]:
+    """Every process's bytes, in the order of the processes."""
+    sizes = multihost_utils.process_allgather(np.int32(len(mine))).ravel()
+    # A power of two, so that few sizes are compiled.
+    padded = np.frombuffer(mine.ljust(1 << int(sizes.max()).bit_length(), b"\0"), np.uint8)
+    rows = multihost_utils.process_allgather(padded).reshape(len(sizes), -1)
+    return [row[:size].tobytes() for row, size in zip(rows, sizes, strict=True)]

@@ -1,0 +1,39 @@
+"""Reads a split into memory, sharing the work among the hosts."""
+
+import jax
+import msgspec
+import numpy as np
+
+from fet_jax import cluster
+from fet_jax.data.dataset import Split
+from fet_jax.data.examples import Examples, concatenate, tokenise
+from fet_jax.data.tokenizers import Tokenizer
+from fet_jax.errors import UserError
+from fet_jax.taxonomy import Labels
+
+
+def read_split(split: Split, tokenizer: Tokenizer) -> Examples:
+    """Each shard is read and tokenised by one host. The others get its ids, which all need to plan the batches."""
+    hosts = jax.process_count()
+    if hosts == 1 or len(split.parts) == 1:
+        examples = tokenise(split, tokenizer, labelled_only=True)
+    else:
+        blocks = []
+        for first in range(0, len(split.parts), hosts):
+            mine = split.parts[first + jax.process_index() :][:1]
+            message = _encode(tokenise(mine[0](), tokenizer, labelled_only=True)) if mine else b""
+            blocks += [_decode(received) for received in cluster.exchange(message) if received]
+        examples = concatenate(blocks)
+    if not len(examples):
+        raise UserError(f"{split.name} has no labelled mention")
+    return examples
+
+
+def _encode(block: Examples) -> bytes:
+    return msgspec.msgpack.encode([block.ids.data, block.offsets.data, block.label_set.data, block.label_sets])
+
+
+def _decode(message: bytes) -> Examples:
+    ids, offsets, label_set, sets = msgspec.msgpack.decode(message, type=tuple[bytes, bytes, bytes, list[Labels]])
+    offset_rows = np.frombuffer(offsets, np.int64).reshape(-1, 4)
+    return Examples(np.frombuffer(ids, np.int32), offset_rows, np.frombuffer(label_set, np.int32), sets)

@@ -48,6 +48,8 @@ class LossConfig(_Settings, frozen=True):
     over: Literal["sum", "max"] = "sum"
     alpha: Share = 0.0
     clean_only: Share = 1 / 3
+    self_paced: bool = False
+    hide_names: Rate = 0.0
 
 
 class VatConfig(_Settings, frozen=True):
@@ -57,6 +59,19 @@ class VatConfig(_Settings, frozen=True):
     beta: float = 1.0
     eta: float = 4.0
     start: Share = 1 / 3
+    select: Literal["self_paced", "clean", "all"] = "self_paced"
+    mask: Literal["candidates", "terminals", "none"] = "candidates"
+    perturb: Literal["features", "words"] = "features"
+
+
+class AtConfig(_Settings, frozen=True):
+    weight: NonNegativeFloat = 0.0
+    epsilon: NonNegativeFloat = 0.05
+
+
+class ClscConfig(_Settings, frozen=True):
+    weight: NonNegativeFloat = 0.0
+    steps: PositiveInt = 8
 
 
 class TrainConfig(_Settings, frozen=True):
@@ -67,6 +82,7 @@ class TrainConfig(_Settings, frozen=True):
     warmup: Share = 0.1
     weight_decay: NonNegativeFloat = 0.01
     clip_norm: PositiveFloat = 1.0
+    trusted_share: Rate = 0.25
     select_by: Literal["strict", "macro_f1", "micro_f1"] = "strict"
     fit_depth: bool = True
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
@@ -80,6 +96,8 @@ class Config(_Settings, frozen=True):
     encoder: EncoderConfig = EncoderConfig()
     loss: LossConfig = LossConfig()
     vat: VatConfig = VatConfig()
+    at: AtConfig = AtConfig()
+    clsc: ClscConfig = ClscConfig()
     train: TrainConfig = TrainConfig()
 
     def flat(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Supervised losses for mentions whose true type is one of several candidates."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import chex
@@ -27,3 +28,11 @@ def partial_label_loss(
     labelled = terminals.any(-1)
     allowed = jnp.where(terminals | ~labelled[:, None], log_q, -jnp.inf)
     return jnp.where(labelled, -(allowed.max(-1) if over == "max" else jax.nn.logsumexp(allowed, axis=-1)), 0.0)
+
+
+def sign_perturbation(
+    loss: Callable[[Array], Float[Array, " batch"]], z: Float[Array, "batch dim"], radius: Float[Array, " batch"]
+) -> Float[Array, "batch dim"]:
+    """Adversarial training's perturbation (equation 3): the sign of the loss's gradient, scaled to norm `radius`."""
+    slope = jax.grad(lambda x: loss(x).sum())(z)
+    return jax.lax.stop_gradient(radius[:, None] * jnp.sign(slope) / z.shape[-1] ** 0.5)

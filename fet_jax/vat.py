@@ -17,6 +17,7 @@ ApplyFn = Callable[[Any, Array], Array]
 
 # Finite, so that a row with no candidate still has a softmax and a gradient.
 _EXCLUDED = -1e30
+_RANKS = 4  # the search for a perturbation starts from this many of the likeliest candidates
 
 
 def linear_head(params: Any, z: Array) -> Array:
@@ -94,23 +95,31 @@ def perturbation(
         r = radius * _unit(slope(radius * direction), direction)
         return r, divergence(r)
 
-    towards_rival = _unit(pull_back(_rival_minus_best(log_p, mask))[0], jnp.zeros_like(z))
-    starts = [towards_rival] if key is None else [towards_rival, _unit(jax.random.normal(key, z.shape), z)]
-    eigenvectors = jax.vmap(power_iteration)(jnp.stack(starts))
-    # An eigenvector has no sign, but the KL at radius epsilon depends on it.
-    rs, divergences = jax.vmap(climb)(jnp.concatenate([eigenvectors, -eigenvectors]))
+    def towards(rival: Array, reference: Array) -> Array:
+        return _unit(pull_back(rival - reference)[0], jnp.zeros_like(z))
+
+    ranked = jax.nn.one_hot(jax.lax.top_k(log_p, min(_RANKS, mask.shape[-1]))[1], mask.shape[-1])
+    best, *rivals = jnp.moveaxis(ranked, -2, 0)
+    starts = [towards(rivals[0] if rivals else best, best)]
+    if key is not None:
+        starts.append(_unit(jax.random.normal(key, z.shape), z))
+    eigenvectors = [power_iteration(start) for start in starts]
+    # An eigenvector has no sign, but the KL at radius epsilon depends on it. And a long step can do more harm
+    # by lifting an unlikely candidate, which the Hessian hardly sees.
+    directions = [*eigenvectors, *(-v for v in eigenvectors), *(towards(rival, jnp.exp(log_p)) for rival in rivals[1:])]
+    rs, divergences = jax.vmap(climb)(jnp.stack(directions))
     worst = jnp.take_along_axis(rs, divergences.argmax(0)[None, ..., None], axis=0)[0]
     return jnp.where(mask.sum(-1, keepdims=True) > 1, worst, 0.0)
 
 
-def select(logits: Array, mask: Array, clean: Array, *, beta: float, eta: float) -> Array:
+def select(logits: Array, mask: Array, clean: Array, *, beta: ArrayLike, eta: ArrayLike) -> Array:
     """Self-paced selection (equation 1), bool `[batch]`.
 
     Takes each clean row, and each noisy row whose best candidate passes a bar that rises with their number.
     """
     chex.assert_equal_shape([logits, mask])
     best = jnp.where(mask, jax.nn.softmax(logits.astype(jnp.float32)), 0.0).max(-1)
-    return clean | (best > jax.nn.sigmoid(beta * (mask.sum(-1) - eta)))
+    return clean | (best > jax.nn.sigmoid(beta * (mask.sum(-1, dtype=jnp.float32) - eta)))
 
 
 def _log_posterior(logits: Array, mask: Array) -> Array:
@@ -119,12 +128,6 @@ def _log_posterior(logits: Array, mask: Array) -> Array:
 
 def _kl(log_p: Array, log_q: Array) -> Array:
     return (jnp.exp(log_p) * (log_p - log_q)).sum(-1)
-
-
-def _rival_minus_best(log_p: Array, mask: Array) -> Array:
-    """Weights on the logits: +1 on the second-best candidate and -1 on the best."""
-    best = jax.nn.one_hot(log_p.argmax(-1), mask.shape[-1])
-    return jax.nn.one_hot(jnp.where(best > 0, -jnp.inf, log_p).argmax(-1), mask.shape[-1]) - best
 
 
 def _unit(v: Array, otherwise: Array) -> Array:

@@ -30,9 +30,10 @@ def demo(out: str) -> None:
 @click.option("--data", required=True, help="Prepared data, or a folder of train.*, dev.* and test.* files.")
 @click.option("--out", required=True, metavar="RUN", help="The run's folder. If it holds this run, training resumes.")
 @click.option("--config", "config_path", metavar="YAML", help="Settings that differ from the defaults.")
+@click.option("--trusted", metavar="FILE", help="A small corpus with true labels, to train on beside DATA.")
 @options.encoding
-@click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")
-def train(data: str, out: str, config_path: str | None, encoding: str | None, settings: tuple[str, ...]) -> None:
+@options.settings
+def train(data: str, out: str, config_path: str | None, settings: tuple[str, ...], **inputs: str | None) -> None:
     """Train a model, or resume a run."""
     signal.signal(signal.SIGTERM, _stop_outside_the_loop)
     from fet_jax.config import load_config
@@ -41,7 +42,7 @@ def train(data: str, out: str, config_path: str | None, encoding: str | None, se
     is_leader = _start_jax()
     from fet_jax import training
 
-    result = training.train(data, out, config, encoding=encoding)
+    result = training.train(data, out, config, **inputs)
     if is_leader:
         _print_result(result)
 
@@ -104,5 +105,5 @@ def _stop_outside_the_loop(*_: object) -> None:
 def _print_result(result: Mapping[str, Any]) -> None:
     click.echo(f"{result['steps']:,} steps at {result['train_mentions_per_s']:,.0f} mentions a second")
     for split in result["data"]:
-        if split != "train":
+        if result.get(split):
             click.echo(f"{split}: {options.describe_scores(result[split])}")

@@ -8,6 +8,7 @@ import click
 
 encoding = click.option("--encoding", help="Of the text files, such as latin-1.  [default: UTF-8]")
 split = click.option("--split", default="test", show_default=True, help="The split to read, if FILE is a data folder.")
+settings = click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

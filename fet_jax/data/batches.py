@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from fet_jax.config import Config
 from fet_jax.data import packing
 from fet_jax.data.examples import Examples
 from fet_jax.data.layouts import Arrays, Layout, fill_slots
@@ -19,16 +20,19 @@ class TrainingBatches:
     """
 
     def __init__(
-        self, examples: Examples, layout: Layout, taxonomy: Taxonomy, *, size: int, seed: int, devices: int, parts: int
+        self, examples: Examples, layout: Layout, taxonomy: Taxonomy, config: Config, mask_id: int, devices: int
     ) -> None:
-        self._examples, self._layout, self._taxonomy, self._seed, self._parts = examples, layout, taxonomy, seed, parts
+        self._examples, self._layout, self._taxonomy = examples, layout, taxonomy
+        self._seed, self._parts = config.seed, config.train.accumulate
+        self._hide_rate, self._mask_id = config.loss.hide_names, mask_id
         self._terminal_sets = [terminals(labels) for labels in examples.label_sets]
-        steps = -(-len(examples) // size)
+        assert config.train.batch_size is not None
+        steps = -(-len(examples) // config.train.batch_size)
         length, self._rows = _tightest_packing(layout, steps)
         self.steps_per_epoch = min(steps, self._rows.total)
         self._epoch = lru_cache(maxsize=1)(self._deal)
         first = self._epoch(0)
-        rows = round_up(-(-first.most_rows // parts), devices)
+        rows = round_up(-(-first.most_rows // self._parts), devices)
         self.shape = Shape(rows, length, round_up(first.most_mentions, devices), devices)
 
     def __getitem__(self, step: int) -> tuple[Arrays, Arrays]:
@@ -39,7 +43,12 @@ class TrainingBatches:
         parts = [
             Placement(placed.segment[part == i], row[part == i], placed.column[part == i]) for i in range(self._parts)
         ]
-        inputs = [self._layout.inputs(placement, self.shape) for placement in parts]
+        layout = self._layout
+        if self._hide_rate:
+            mentions = layout.mentions(placed.segment)[0]
+            hidden = np.random.default_rng([self._seed, epoch, batch + 1]).random(len(mentions)) < self._hide_rate
+            layout = layout.hiding(mentions[hidden], self._mask_id)
+        inputs = [layout.inputs(placement, self.shape) for placement in parts]
         return _stack(inputs), _stack([self._targets(placement) for placement in parts])
 
     def _deal(self, epoch: int) -> Deal:

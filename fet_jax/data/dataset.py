@@ -42,6 +42,11 @@ def open_dataset(path: files.PathLike, encoding: str | None = None) -> dict[str,
     return _open_prepared(folder) if (folder / MANIFEST).exists() else _open_files(folder, encoding)
 
 
+def open_file(path: files.PathLike, encoding: str | None = None) -> Split:
+    file = files.resolve(path)
+    return Split(str(file), files.sha256(file), [Corpus(file, encoding).__iter__])
+
+
 def open_corpus(path: files.PathLike, split: str = "test", encoding: str | None = None) -> Iterable[Sentence]:
     """A corpus file, or one split of a data folder."""
     if path == "-" or not files.resolve(path).is_dir():
@@ -74,5 +79,5 @@ def _open_files(folder: epath.Path, encoding: str | None) -> dict[str, Split]:
         if len(found) > 1:
             raise UserError(f"{folder} has more than one {name} file: {', '.join(entry.name for entry in found)}")
         if found:
-            splits[name] = Split(str(found[0]), files.sha256(found[0]), [Corpus(found[0], encoding).__iter__])
+            splits[name] = open_file(found[0], encoding)
     return splits

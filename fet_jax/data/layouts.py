@@ -1,6 +1,7 @@
 """How mentions become an encoder's input. A layout cuts text into segments, and writes packed segments into arrays."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class Layout(ABC):
 
     lengths: np.ndarray
     counts: np.ndarray
+    _hidden: tuple[np.ndarray, int] | None = None
 
     def __init__(self, examples: Examples, max_length: int) -> None:
         self.ids = examples.ids if len(examples.ids) else np.zeros(1, np.int32)
@@ -27,13 +29,22 @@ class Layout(ABC):
         """The mentions of these segments, and for each the position of its segment among them."""
         return segments, np.arange(len(segments))
 
+    def hiding(self, mentions: np.ndarray, mask_id: int) -> "Layout":
+        """The same layout, with the tokens of these mentions masked."""
+        start, end = self.offsets[mentions, 1:3].T
+        owner, within = spread(end - start)
+        masked = copy(self)
+        masked._hidden = start[owner] + within, mask_id
+        return masked
+
     @abstractmethod
     def inputs(self, placed: Placement, shape: Shape) -> Arrays:
         """The encoder's arguments. The mentions take the slots in the order of `mentions`."""
 
     def _text(self, offsets: np.ndarray) -> np.ndarray:
         # Offsets out of range are those of markers, which the caller overwrites.
-        return self.ids.take(offsets, mode="clip")
+        ids = self.ids.take(offsets, mode="clip")
+        return ids if self._hidden is None else np.where(np.isin(offsets, self._hidden[0]), self._hidden[1], ids)
 
 
 class _Cells:

@@ -47,6 +47,7 @@ class PieceTokenizer:
         if len(special) < 3:
             raise ValueError("the tokenizer does not mark the start and end of a pair of texts")
         self.markers = Markers(special[0], special[1:-1], special[-1], pair.type_ids[-1])
+        self.mask_id: int = backend.token_to_id("[MASK]") or backend.token_to_id("<mask>") or self.markers.last
         self._reserved = frozenset(special)
 
     def encode(self, words: Sequence[str]) -> list[list[int]]:
@@ -68,6 +69,7 @@ class WordTokenizer:
     """One id a word. A word that the list lacks is tried in lower case."""
 
     PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+    mask_id = UNKNOWN
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = words

@@ -15,7 +15,11 @@ def matmul(x: Array, kernel: Array, dtype: Any) -> Array:
 
     Left to autodiff, the float32 cotangent would take both backward products off the bfloat16 units.
     """
-    return dot(x.astype(dtype), kernel.astype(dtype))
+    return rounded_dot(x, kernel, dtype)
+
+
+def rounded_dot(a: Array, b: Array, dtype: Any) -> Array:
+    return dot(a.astype(dtype), b.astype(dtype))
 
 
 def dot(a: Array, b: Array) -> Array:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fet_jax.models.layers import matmul
+from fet_jax.models.layers import rounded_dot
 
 
 class Lstm(nn.Module):
@@ -47,7 +47,7 @@ def _forward(parts: list[Array], weights: Array, keep: Array, reverse: bool, dty
     def step(state: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
         x, keep = now
         seen, old_c = jnp.concatenate([state[0] * keep, x], axis=-1), state[1] * keep
-        activations = jnp.tanh(matmul(seen, weights, dtype))
+        activations = jnp.tanh(rounded_dot(seen, weights, dtype))
         i, f, o, g = _gates(activations)
         c = f * old_c + i * g
         squashed = jnp.tanh(c)
@@ -70,14 +70,16 @@ def _backward(reverse: bool, dtype: Any, residuals: Any, d_outputs: Array) -> tu
         d_c = d_state[1] + d_h * o * (1 - squashed**2)
         d_sigmoids = [2 * gate * (1 - gate) * d for gate, d in ((i, d_c * g), (f, d_c * old_c), (o, d_h * squashed))]
         d_gates = jnp.concatenate([*d_sigmoids, (1 - g**2) * d_c * i], axis=-1)
-        return (matmul(d_gates, to_state, dtype) * keep, d_c * f * keep), d_gates
+        return (rounded_dot(d_gates, to_state, dtype) * keep, d_c * f * keep), d_gates
 
     zeros = jnp.zeros_like(d_outputs[0])
     d_gates = jax.lax.scan(step, (zeros, zeros), (*saved, keep, d_outputs), reverse=not reverse)[1]
     # Large products after the loop. The compiler drops those for frozen parts.
     d_gates = d_gates.reshape(-1, weights.shape[1])
-    d_parts = [matmul(d_gates, kernel, dtype).reshape(part.shape) for kernel, part in zip(to_parts, parts, strict=True)]
-    return d_parts, matmul(seen.reshape(-1, len(weights)).T, d_gates, dtype), None
+    d_parts = [
+        rounded_dot(d_gates, kernel, dtype).reshape(part.shape) for kernel, part in zip(to_parts, parts, strict=True)
+    ]
+    return d_parts, rounded_dot(seen.reshape(-1, len(weights)).T, d_gates, dtype), None
 
 
 _recur.defvjp(_forward, _backward)

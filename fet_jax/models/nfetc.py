@@ -14,6 +14,7 @@ from fet_jax.models.layers import Dense, dropout
 from fet_jax.models.lstm import Lstm
 
 _UNIT_NORMAL = nn.initializers.normal(1.0)
+_PLACES = NfetcLayout.CONTEXT + NfetcLayout.NAME
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,15 @@ class Nfetc(nn.Module):
     dtype: Any = jnp.float32
 
     @nn.compact
-    def __call__(self, inputs: dict[str, Array], seed: Array | None = None) -> Float[Array, "slots features"]:
+    def __call__(
+        self, inputs: dict[str, Array], seed: Array | None = None, by_mention: Array | None = None
+    ) -> Float[Array, "slots features"]:
+        """`by_mention`, shaped as `words_by_mention` gives it, takes the place of the word vectors."""
         sizes, slots = self.sizes, len(inputs["name_ends"])
         embed = nn.Embed(sizes.vocabulary, sizes.word, name="words")
-        words = embed(inputs["words"])
+        words, name_words = embed(inputs["words"]), embed(inputs["name_words"])
+        if by_mention is not None:
+            words, name_words = (by_mention.reshape(slots, _PLACES, -1)[cell] for cell in _cells(inputs))
         positions = nn.Embed(2 * NfetcLayout.SIDE + 1, sizes.position, name="positions", embedding_init=_UNIT_NORMAL)
         x = [dropout(words, self.dropout, seed, 0), dropout(positions(inputs["offsets"]), self.dropout, seed, 5)]
         states = self._read("forward", x, inputs["segments"]) + self._read("backward", x, inputs["segments"])
@@ -54,7 +60,7 @@ class Nfetc(nn.Module):
 
         in_name = (inputs["offsets"].ravel() == NfetcLayout.SIDE).astype(jnp.float32)
         mean = total(in_name[:, None] * words.reshape(-1, sizes.word)) / jnp.maximum(total(in_name), 1)[:, None]
-        names = dropout(embed(inputs["name_words"]), self.dropout, seed, 2)
+        names = dropout(name_words, self.dropout, seed, 2)
         last = self._read("name", [names], inputs["name_segments"]).reshape(-1, sizes.lstm)[inputs["name_ends"]]
 
         z = jnp.concatenate([context, dropout(last, self.output_dropout, seed, 3), mean], -1)
@@ -67,3 +73,22 @@ class Nfetc(nn.Module):
     def _read(self, name: str, parts: list[Array], segments: Array) -> Array:
         lstm = Lstm(self.sizes.lstm, self.dtype, reverse=name == "backward", name=f"{name}_lstm")
         return lstm([part.swapaxes(0, 1) for part in parts], segments.T).swapaxes(0, 1)
+
+
+def words_by_mention(params: Any, inputs: dict[str, Array]) -> Float[Array, "slots _"]:
+    """One row for each mention: the vectors of its context and its name, end to end and padded with zeros."""
+    table = params["words"]["embedding"]
+    rows = jnp.zeros((len(inputs["name_ends"]), _PLACES, table.shape[1]))
+    for cell, stream in zip(_cells(inputs), ("", "name_"), strict=True):
+        rows = rows.at[cell].add(table[inputs[f"{stream}words"]] * (inputs[f"{stream}segments"] > 0)[..., None])
+    return rows.reshape(len(rows), -1)
+
+
+def _cells(inputs: dict[str, Array]) -> list[tuple[Array, Array]]:
+    """For the contexts and for the names: each packed token's slot, and its place in that slot's row."""
+    cells = []
+    for segments, first in ((inputs["segments"], 0), (inputs["name_segments"], NfetcLayout.CONTEXT)):
+        column = jnp.arange(segments.shape[1])[None]
+        start = jax.lax.cummax(jnp.where(segments != jnp.roll(segments, 1, axis=1), column, 0), axis=1)
+        cells.append((jnp.maximum(segments - 1, 0), jnp.where(segments > 0, first + column - start, 0)))
+    return cells

@@ -11,77 +11,65 @@ from etils import epath
 from fet_jax import cluster, files, mesh, metrics
 from fet_jax import model as models
 from fet_jax.config import Config
-from fet_jax.data.batches import TrainingBatches
-from fet_jax.data.dataset import open_dataset
+from fet_jax.data.dataset import open_dataset, open_file
 from fet_jax.errors import UserError
 from fet_jax.inference import Predictor
-from fet_jax.taxonomy import Taxonomy
-from fet_jax.training import initial, lock, loop, run_folder
-from fet_jax.training.reading import read_split
+from fet_jax.training import lock, loop, run_folder, schedule
+from fet_jax.training.assembly import assemble
 from fet_jax.training.selection import BestModel
 
 log = logging.getLogger(__name__)
 
 
 def train(
-    data: files.PathLike, out: files.PathLike, config: Config | None = None, *, encoding: str | None = None
+    data: files.PathLike,
+    out: files.PathLike,
+    config: Config | None = None,
+    *,
+    trusted: files.PathLike | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
-    """Trains on `data` into the run folder `out`, or resumes the run there. Returns what metrics.json holds."""
+    """Trains on `data` into the run folder `out`, or resumes the run there. Returns what metrics.json holds.
+
+    `trusted` is a small corpus with true labels, which is repeated so that it counts for more than its size.
+    """
     started = time.monotonic()
     folder, devices = files.resolve(out), mesh.all_devices()
     run_folder.refuse_foreign(folder)
-    splits = open_dataset(data, encoding)
+    splits = open_dataset(data, encoding) | ({"trusted": open_file(trusted, encoding)} if trusted else {})
     if "train" not in splits:
         raise UserError(f"{data} has no train split: expected a file such as train.jsonl")
-    model = initial.load_encoder(config or Config(), splits, encoding)
-    settings = model.config.train
-    assert settings.batch_size is not None
-
-    reading = time.monotonic()
-    examples = {name: read_split(split, model.tokenizer) for name, split in splits.items()}
-    train_examples = examples.pop("train")
-    taxonomy = Taxonomy(path for labels in train_examples.label_sets for path in labels)
-    batches = TrainingBatches(
-        train_examples,
-        model.layout(train_examples, max_mentions=min(settings.batch_size, 32)),
-        taxonomy,
-        size=settings.batch_size,
-        seed=model.config.seed,
-        devices=devices.size,
-        parts=settings.accumulate,
-    )
-    reading_seconds = time.monotonic() - reading
-    model = initial.add_head(model, taxonomy)
-    counts = {name: len(split) for name, split in ({"train": train_examples} | examples).items()}
-    sources = {name: {"name": s.name, "mentions": counts[name], "sha256": s.sha256} for name, s in splits.items()}
+    model, batches, held_out, sources, reading_seconds = assemble(splits, config or Config(), devices.size, encoding)
 
     with ExitStack() as held:
-        _claim(folder, run_folder.describe(model, sources), held)
-        log.info(
-            "%d mentions of %d types, on %d %s device(s)", counts["train"], len(taxonomy), devices.size, mesh.kind()
-        )
-        if "dev" not in examples:
+        _claim(folder, run_folder.describe(model, sources, files.resolve(data)), held)
+        if finished := _finished(folder, schedule.total_steps(model.config, batches.steps_per_epoch)):
+            log.info("%s has already finished", out)
+            return finished
+        hardware = f"{devices.size} x {mesh.kind()}"
+        log.info("%d mentions of %d types, on %s", sources["train"]["mentions"], len(model.taxonomy), hardware)
+        if "dev" not in held_out:
             log.warning("there is no dev split, so the last epoch is kept")
         predictor = Predictor(model, devices)
-        best = BestModel(model, folder / run_folder.MODEL, predictor, examples.get("dev"))
+        best = BestModel(model, folder / run_folder.MODEL, predictor, held_out.get("dev"))
         record = loop.fit(model, batches, best, folder, devices)
-        if record["first_step_at"] is None and _reports_step(folder, record["steps"]):
-            return files.read_json(folder / run_folder.METRICS)
 
         cluster.wait_for_all("model saved")
         chosen = models.load(folder)
         params = mesh.put(chosen.params, mesh.replicated(devices))
         result: dict[str, Any] = {"dev": None, "test": None}
-        for name, split in examples.items():
+        for name, split in held_out.items():
             outcomes = predictor.outcomes(split, predictor.guess(params, split), chosen.depth_threshold)
-            result[name] = metrics.report(outcomes, taxonomy)
+            result[name] = metrics.report(outcomes, model.taxonomy)
+        # The first step compiles, and is not timed. Each timed mention bears its share of reading the data once.
+        reading_share = min(record["timed_mentions"] / sum(source["mentions"] for source in sources.values()), 1)
         result |= {
             "steps": record["steps"],
             "best_step": chosen.fit["step"],
             "depth_threshold": chosen.depth_threshold,
-            "train_mentions_per_s": record["timed_mentions"] / (record["seconds"] + reading_seconds),
+            "train_mentions_per_s": record["timed_mentions"] / (record["seconds"] + reading_share * reading_seconds),
             "seconds_to_first_step": record["first_step_at"] and record["first_step_at"] - started,
-            "devices": f"{devices.size} x {mesh.kind()}",
+            "devices": hardware,
             "data": sources,
             "history": record["history"],
         }
@@ -104,6 +92,7 @@ def _claim(folder: epath.Path, description: Mapping[str, Any], held: ExitStack) 
     run_folder.refuse_different(folder, description)
 
 
-def _reports_step(folder: epath.Path, step: int) -> bool:
+def _finished(folder: epath.Path, steps: int) -> dict[str, Any] | None:
     path = folder / run_folder.METRICS
-    return path.exists() and files.read_json(path)["steps"] == step
+    result = files.read_json(path) if path.exists() else None
+    return result if result and result["steps"] >= steps else None

@@ -77,7 +77,7 @@ class _Loop:
             mentions = self._read_results(progress, leave=0 if is_first or epoch_ends or saving else 1)
             if is_first:  # it compiles, so it is timed apart
                 self.first_step_at = time.monotonic()
-            if not is_first or self.total == 1:
+            if not is_first or (self.done == self.total and not self.record["seconds"]):
                 self.record["timed_mentions"] += mentions
                 self.record["seconds"] += time.monotonic() - clock
             if (epoch_ends or saving) and not _all_finite(self._state["params"]):

@@ -1,31 +1,64 @@
 """The loss of one batch. Each variant of the method is a setting here."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from fet_jax import losses, vat
-from fet_jax.config import Config
-from fet_jax.model import Params
+from fet_jax import clsc, losses, vat
+from fet_jax.model import Model, Params
+from fet_jax.models import nfetc
 from fet_jax.training.schedule import Knobs
 
 
 def objective(
-    config: Config, paths: Array, head: Params, z: Array, targets: dict[str, Array], knobs: Knobs
+    model: Model, params: Params, inputs: dict[str, Array], targets: dict[str, Array], knobs: Knobs
 ) -> tuple[Array, dict[str, Array]]:
     """The loss and its parts, each summed over the mentions. Padding has no candidates and adds nothing."""
+    config, head, paths = model.config, params["head"], jnp.asarray(model.taxonomy.paths())
     candidates, terminals = targets["candidates"], targets["terminals"]
-    clean = terminals.sum(-1) == 1
-    in_use = clean | (terminals.any(-1) & knobs.use_noisy)
-    logits = vat.linear_head(head, z)
-    log_q = losses.hierarchical_log_probs(logits, paths, config.loss.alpha)
-    loss = supervised = (in_use * losses.partial_label_loss(log_q, terminals, config.loss.over)).sum()
-    parts = {"supervised": supervised}
+    real, clean = terminals.any(-1), terminals.sum(-1) == 1
+
+    def supervised(z: Array) -> Array:
+        log_q = losses.hierarchical_log_probs(vat.linear_head(head, z), paths, config.loss.alpha)
+        return losses.partial_label_loss(log_q, terminals, config.loss.over)
+
+    z: Any = model.encoder().apply({"params": params["encoder"]}, inputs, knobs.dropout_seed)
+    # A radius relative to the features' norm means the same for every encoder.
+    norm = jnp.linalg.norm(jax.lax.stop_gradient(z), axis=-1)
+    confident = real & vat.select(vat.linear_head(head, z), candidates, clean, beta=knobs.beta, eta=knobs.eta)
+    taught = clean | (knobs.use_noisy & (confident if config.loss.self_paced else real))
+    parts = {"supervised": (taught * supervised(z)).sum()}
+    loss = parts["supervised"]
+
     if config.vat.weight:
-        selected = in_use & vat.select(logits, candidates, clean, beta=config.vat.beta, eta=config.vat.eta)
-        # A radius relative to the features' norm means the same for every encoder.
-        radius = knobs.epsilon * jnp.linalg.norm(jax.lax.stop_gradient(z), axis=-1)
-        lds = (selected * vat.lds(head, z, candidates, epsilon=radius, num_iters=config.vat.num_iters)).sum()
-        loss += knobs.vat_weight * lds
-        parts |= {"lds": lds, "selected": selected.sum(dtype=jnp.float32)}
+        selected = {"self_paced": confident, "clean": clean, "all": real}[config.vat.select]
+        mask = {"candidates": candidates, "terminals": terminals, "none": jnp.ones_like(candidates)}[config.vat.mask]
+        if config.vat.perturb == "features":
+            lds = vat.lds(head, z, mask, epsilon=knobs.epsilon * norm, num_iters=config.vat.num_iters)
+        else:
+            lds = _lds_on_words(model, params, inputs, mask, knobs)
+        parts |= {"lds": (selected * lds).sum(), "selected": selected.sum(dtype=jnp.float32)}
+        loss += knobs.vat_weight * parts["lds"]
+    if config.at.weight:
+        r = losses.sign_perturbation(supervised, z, config.at.epsilon * norm)
+        parts["adversarial"] = (clean * supervised(z + r)).sum()
+        loss += config.at.weight * parts["adversarial"]
+    if config.clsc.weight:
+        key = jax.random.key(knobs.dropout_seed)
+        parts["clsc"] = real.sum() * clsc.loss(z, terminals, steps=config.clsc.steps, key=key)
+        loss += config.clsc.weight * parts["clsc"]
     return loss, parts | {"loss": loss}
+
+
+def _lds_on_words(model: Model, params: Params, inputs: dict[str, Array], mask: Array, knobs: Knobs) -> Array:
+    """The paper's VAT*: the same LDS, with a mention's word vectors as z and the whole network as the head."""
+
+    def network(params: Params, words: Array) -> Array:
+        z: Any = model.encoder().apply({"params": params["encoder"]}, inputs, knobs.dropout_seed, words)
+        return vat.linear_head(params["head"], z)
+
+    words = nfetc.words_by_mention(params["encoder"], inputs)
+    radius = knobs.epsilon * jnp.linalg.norm(jax.lax.stop_gradient(words), axis=-1)
+    return vat.lds(params, words, mask, epsilon=radius, num_iters=model.config.vat.num_iters, apply_fn=network)

@@ -22,11 +22,12 @@ _LIBRARIES = ("fet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 _MAY_CHANGE = {f"train.{name}" for name in ("epochs", "max_steps", "checkpoint_every", "accumulate", "remat")}
 
 
-def describe(model: Model, data: Mapping[str, Any]) -> dict[str, Any]:
+def describe(model: Model, data: Mapping[str, Any], data_folder: epath.Path) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
         "config": model.config.model_dump(mode="json"),
+        "data_folder": str(data_folder),
         "data": data,
         "types": list(model.taxonomy.types),
         "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},

@@ -19,6 +19,8 @@ class Knobs(NamedTuple):
     use_noisy: np.ndarray
     vat_weight: np.ndarray
     epsilon: np.ndarray
+    beta: np.ndarray
+    eta: np.ndarray
 
 
 def total_steps(config: Config, steps_per_epoch: int) -> int:
@@ -42,4 +44,6 @@ def knobs_at(config: Config, step: int, total: int) -> Knobs:
         use_noisy=np.array(done >= config.loss.clean_only),
         vat_weight=np.array(config.vat.weight * (done >= config.vat.start), np.float32),
         epsilon=np.array(config.vat.epsilon, np.float32),
+        beta=np.array(config.vat.beta, np.float32),
+        eta=np.array(config.vat.eta, np.float32),
     )

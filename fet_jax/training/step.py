@@ -1,6 +1,7 @@
 """The training step: a pure function from state and batch to the next state."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -55,7 +56,7 @@ def initial_state(settings: TrainConfig, params: Params, template: State) -> Sta
 
 
 def make_step(model: Model, template: State, devices: Mesh) -> Step:
-    config, encoder, paths = model.config, model.encoder(), model.taxonomy.paths()
+    config, model = model.config, replace(model, params={})
     optimizer = make_optimizer(config.train)
 
     def step(state: State, frozen: Params, batch: Batch, knobs: Knobs) -> tuple[State, dict[str, Array]]:
@@ -64,8 +65,7 @@ def make_step(model: Model, template: State, devices: Mesh) -> Step:
         def mean_loss(params: Params, part: Array | int) -> tuple[Array, dict[str, Array]]:
             inputs, targets = jax.tree.map(lambda array: array[part], batch)
             seed = knobs.dropout_seed + jnp.uint32(1024) * jnp.asarray(part, jnp.uint32)
-            z: Any = encoder.apply({"params": with_frozen(params, frozen)["encoder"]}, inputs, seed)
-            sums = objective(config, jnp.asarray(paths), params["head"], z, targets, knobs)
+            sums = objective(model, with_frozen(params, frozen), inputs, targets, knobs._replace(dropout_seed=seed))
             return jax.tree.map(lambda total: total / mentions, sums)
 
         def gradient(part: Array | int) -> tuple[Params, dict[str, Array]]:

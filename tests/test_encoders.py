@@ -1,0 +1,168 @@
+import json
+import os
+import shutil
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import safetensors.numpy
+from helpers import tiny_config
+from scipy.special import erf, softmax
+
+from fet_jax.corpus import Mention, Sentence
+from fet_jax.data.batches import inference_batches
+from fet_jax.data.examples import tokenise
+from fet_jax.errors import UserError
+from fet_jax.models import layers
+from fet_jax.models.lstm import Lstm
+from fet_jax.taxonomy import Taxonomy
+from fet_jax.training import initial
+
+SENTENCES = [
+    Sentence("Shares of Nordvik Steel fell in Lisbon .".split(), [Mention(2, 4), Mention(6, 7)]),
+    Sentence("Oppenheimer , an unassuming physicist".split(), [Mention(0, 1)]),
+    Sentence(["Kenya"], [Mention(0, 1)]),
+]
+HUB = [
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "google-bert/bert-base-cased",
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+]
+
+
+def load(name, *settings):
+    model = initial.load_encoder(tiny_config(name, *settings), {"train": SENTENCES * 2}, None)
+    return initial.add_head(model, Taxonomy(["/a"]))
+
+
+def features(model, sentences=SENTENCES):
+    found = {}
+    for mentions, inputs in inference_batches(model.layout(tokenise(sentences, model.tokenizer)), 256, 1):
+        z = jax.jit(model.encoder().apply)({"params": model.params["encoder"]}, inputs)
+        found |= zip(mentions.tolist(), np.asarray(z), strict=False)
+    return np.stack([found[number] for number in sorted(found)])
+
+
+def test_bert_equals_a_plain_numpy_bert(tiny_bert):
+    stored = safetensors.numpy.load_file(tiny_bert / "model.safetensors")
+    model = load(tiny_bert, "encoder.mention_layers=1")
+
+    def dense(x, name):
+        return x @ stored[f"bert.{name}.weight"].T + stored[f"bert.{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True)
+        return x * stored[f"bert.{name}.LayerNorm.gamma"] + stored[f"bert.{name}.LayerNorm.beta"]
+
+    expected = []
+    for sentence in SENTENCES:
+        pieces = model.tokenizer.encode(sentence.tokens)
+        ids = [2, *np.concatenate(pieces), 3]
+        tables = (stored[f"bert.embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type"))
+        x = norm(np.float64(next(tables)[ids] + next(tables)[: len(ids)] + next(tables)[0]), "embeddings")
+        for layer in ("encoder.layer.0", "encoder.layer.1"):
+            heads = (np.split(dense(x, f"{layer}.attention.self.{name}"), 2, -1) for name in ("query", "key", "value"))
+            attended = np.hstack([softmax(q @ k.T / 4, -1) @ v for q, k, v in zip(*heads, strict=True)])
+            x = norm(x + dense(attended, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
+            hidden = dense(x, f"{layer}.intermediate.dense")
+            x = norm(x + dense(hidden * (1 + erf(hidden / 2**0.5)) / 2, f"{layer}.output.dense"), f"{layer}.output")
+        edges = np.cumsum([1, *map(len, pieces)])
+        expected += [x[[edges[m.start], edges[m.end] - 1]].ravel() for m in sentence.mentions]
+    np.testing.assert_allclose(features(model), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["tiny", *HUB])
+def test_agrees_with_transformers(name, tiny_bert):
+    if name != "tiny" and not os.environ.get("FET_JAX_TEST_HUB"):
+        pytest.skip("downloads a model; set FET_JAX_TEST_HUB=1")
+    torch = pytest.importorskip("torch", reason="install the torch extra to compare with PyTorch")
+    import transformers
+
+    name = tiny_bert if name == "tiny" else name
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+    network = transformers.AutoModel.from_pretrained(name, add_pooling_layer=False).eval()
+
+    def encode(*texts):
+        inputs = tokenizer(*texts, is_split_into_words=True, return_tensors="pt")
+        with torch.no_grad():
+            return inputs, network(**inputs)[0][0].numpy()
+
+    shared, pair = [], []
+    for sentence in SENTENCES:
+        inputs, states = encode(sentence.tokens)
+        for m in sentence.mentions:
+            shared.append(
+                states[[inputs.word_to_tokens(m.start).start, inputs.word_to_tokens(m.end - 1).end - 1]].ravel()
+            )
+            pair.append(encode(sentence.tokens, sentence.tokens[m.start : m.end])[1][0])
+    np.testing.assert_allclose(features(load(name, "encoder.mention_layers=1")), shared, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(features(load(name, "encoder.layout=pair")), pair, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("setting", ["encoder.mention_layers=2", "encoder.layout=pair", "nfetc"])
+def test_features_do_not_depend_on_batch_mates(tiny_bert, setting):
+    model = load("nfetc") if setting == "nfetc" else load(tiny_bert, setting)
+    long = Sentence(SENTENCES[0].tokens * 12, [Mention(start, start + 2) for start in (0, 30, 50, 94)])
+    together = features(model, [*SENTENCES, long])
+    alone = [features(model, [Sentence(s.tokens, [m])])[0] for s in [*SENTENCES[:2], long] for m in s.mentions]
+    np.testing.assert_allclose(np.delete(together, 3, 0), alone, atol=1e-5)
+
+
+def test_bfloat16_is_close_to_float32(tiny_bert):
+    exact, rounded = (features(load(tiny_bert, f"train.precision={name}")) for name in ("float32", "bfloat16"))
+    assert 0 < np.abs(exact - rounded).max() < 0.05
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lstm_and_its_gradients_equal_the_textbook_loop(reverse):
+    rng = np.random.default_rng(0)
+    x, segments = jnp.float32(rng.normal(size=(5, 1, 3))), jnp.array([[1], [1], [1], [2], [2]])
+    params = {"kernel": jnp.float32(rng.normal(size=(7, 16))), "bias": jnp.float32(rng.normal(size=16))}
+
+    def ours(params, x):
+        return Lstm(4, jnp.float32, reverse).apply({"params": params}, [x[..., :1], x[..., 1:]], segments)[:, 0]
+
+    def textbook(params, x):
+        states = {}
+        for times in ([0, 1, 2], [3, 4]):
+            h = c = jnp.zeros(4)
+            for time in times[::-1] if reverse else times:
+                i, f, o, g = jnp.split(jnp.concatenate([h, x[time, 0]]) @ params["kernel"] + params["bias"], 4)
+                c = jax.nn.sigmoid(f + 1) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+                states[time] = h = jax.nn.sigmoid(o) * jnp.tanh(c)
+        return jnp.stack([states[time] for time in range(5)])
+
+    def with_gradients(lstm):
+        return jax.tree.leaves(jax.jit(jax.value_and_grad(lambda *a: jnp.sin(lstm(*a)).sum(), (0, 1)))(params, x))
+
+    for found, expected in zip(with_gradients(ours), with_gradients(textbook), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_matmul_gradients_by_hand():
+    x, kernel = jnp.array([[1.0, 2]]), jnp.array([[3.0, 4, 5], [6, 7, 8]])
+    d_x, d_kernel = jax.grad(lambda *a: layers.matmul(*a, jnp.bfloat16).sum(), (0, 1))(x, kernel)
+    assert (d_x.tolist(), d_kernel.tolist()) == ([[12, 21]], [[1, 1, 1], [2, 2, 2]])
+
+
+def test_dropout_is_unbiased_and_independent():
+    ones = jnp.ones((400, 256))
+    masks = [np.asarray(layers.dropout(ones, 0.25, jnp.uint32(seed), site)) for seed, site in ((7, 0), (7, 1), (99, 0))]
+    assert abs(masks[0].mean() - 1) < 0.01 and abs((masks[0] == 0).mean() - 0.25) < 0.01
+    variants = [*masks, np.roll(masks[0], 1, 0), np.roll(masks[0], 1, 1)]
+    assert np.abs(np.corrcoef([mask.ravel() for mask in variants]) - np.eye(5)).max() < 0.015
+
+
+def test_unusable_checkpoints_are_refused(tiny_bert, tmp_path):
+    folder = shutil.copytree(tiny_bert, tmp_path / "bert")
+    config = json.loads((folder / "config.json").read_text())
+    for change, message in (({"num_hidden_layers": 3}, "layer_2"), ({"model_type": "gpt2"}, "holds a gpt2 model")):
+        (folder / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(UserError, match=message):
+            load(folder)
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(UserError, match="pickled weights are never loaded"):
+        load(folder)

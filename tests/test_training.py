@@ -1,0 +1,157 @@
+import json
+import os
+import shutil
+import signal
+
+import chex
+import jax
+import numpy as np
+import pytest
+from helpers import ROOT, assert_same_weights, losses, read_metrics, row, tiny_config, write_rows
+
+from fet_jax import Typer, files, mesh, model, training
+from fet_jax.config import Config, load_config
+from fet_jax.data import shards
+from fet_jax.data.dataset import open_dataset
+from fet_jax.errors import Preempted, UserError
+from fet_jax.training import initial, lock, schedule, step
+from fet_jax.training.assembly import assemble
+
+
+def pieces_of_a_run(sample, config):
+    devices = mesh.all_devices()
+    start, batches, *_ = assemble(open_dataset(sample), config, devices.size)
+    settings = start.config.train
+    trainable, frozen = initial.split_frozen(start)
+    template = step.state_template(settings, trainable, devices)
+    return step.make_step(start, template, devices), step.initial_state(settings, trainable, template), frozen, batches
+
+
+def take_steps(sample, config, count=3):
+    advance, state, frozen, batches = pieces_of_a_run(sample, config)
+    measures = []
+    for number in range(count):
+        state, measured = advance(state, frozen, batches[number], schedule.knobs_at(config, 50 + number, 100))
+        measures.append(jax.device_get(measured))
+    return measures
+
+
+def test_a_run_learns_and_records_itself(run, sample):
+    metrics, record = read_metrics(run), json.loads((run / "run.json").read_text())
+    best = max(metrics["history"], key=lambda epoch: epoch["dev"]["strict"])
+    assert metrics["steps"] == 12 * 13 and metrics["test"]["strict"] > 60
+    assert (metrics["best_step"], metrics["dev"]["strict"]) == (best["step"], best["dev"]["strict"])
+    assert metrics["data"]["train"]["sha256"] == files.sha256(files.resolve(sample / "train.jsonl"))
+    assert record["config"]["encoder"]["max_length"] == 64 and record["versions"]["jax"] == jax.__version__
+    assert b"dev/strict" in next((run / "tensorboard").iterdir()).read_bytes()
+
+
+def test_prepared_data_trains_as_its_files_do(run, sample, tiny_bert, tmp_path):
+    shards.prepare(open_dataset(sample), tmp_path / "data")
+    training.train(tmp_path / "data", tmp_path / "run", tiny_config(tiny_bert, "train.epochs=12"))
+    assert_same_weights(run, tmp_path / "run")
+
+
+def at_step(monkeypatch, number, change):
+    original = schedule.knobs_at
+
+    def knobs_at(config, now, total):
+        knobs = original(config, now, total)
+        return change(knobs) if now == number else knobs
+
+    monkeypatch.setattr(schedule, "knobs_at", knobs_at)
+
+
+def test_a_preempted_run_ends_as_an_unbroken_one(run, sample, tiny_bert, tmp_path, monkeypatch):
+    config = tiny_config(tiny_bert, "train.epochs=12")
+    at_step(monkeypatch, 30, lambda knobs: os.kill(os.getpid(), signal.SIGTERM) or knobs)
+    with pytest.raises(Preempted, match="step 31 of 156"):
+        training.train(sample, tmp_path, config)
+    assert losses(training.train(sample, tmp_path, config)) == losses(read_metrics(run))
+    assert_same_weights(run, tmp_path)
+
+
+def test_a_finished_run_is_left_alone_or_extended(run, sample, tiny_bert, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run")
+    assert training.train(sample, folder, tiny_config(tiny_bert, "train.epochs=12")) == read_metrics(run)
+    longer = training.train(sample, folder, tiny_config(tiny_bert, "train.epochs=13"))
+    assert longer["steps"] == 13 * 13 and losses(longer)[:12] == losses(read_metrics(run))
+
+
+def test_other_data_settings_or_contents_are_refused(run, sample, tiny_bert, tmp_path):
+    config = tiny_config(tiny_bert, "train.epochs=12")
+    other = shutil.copytree(sample, tmp_path / "other")
+    write_rows(other / "train.jsonl", [row("a b", (0, 1, "/brand/new"))])
+    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file() and path.name != ".lock"}
+    with pytest.raises(UserError, match=r"the train data differs; the types differ \(/brand"):
+        training.train(other, run, config)
+    with pytest.raises(UserError, match="seed was 0 and is now 1"):
+        training.train(sample, run, config.updated({"seed": 1}))
+    with pytest.raises(UserError, match="not a run"):
+        training.train(sample, other, config)
+    with lock.hold(files.resolve(run / ".lock")), pytest.raises(UserError, match="another job"):
+        training.train(sample, run, config)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_nan_stops_the_run_and_keeps_the_last_checkpoint(sample, tiny_bert, tmp_path, monkeypatch):
+    at_step(monkeypatch, 9, lambda knobs: knobs._replace(learning_rate=np.array(np.nan, np.float32)))
+    with pytest.raises(UserError, match="NaN or infinite at step 10"):
+        training.train(sample, tmp_path, tiny_config(tiny_bert, "train.checkpoint_every=5"))
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["5"]
+
+
+def test_one_noisy_mention_and_no_dev(tmp_path):
+    write_rows(tmp_path / "train.jsonl", [row("Jordan won", (0, 1, "/a", "/b"))])
+    (tmp_path / "vectors.txt").write_text("jordan 1 0\nwon 0 1\n")
+    config = tiny_config("nfetc", "train.max_steps=4", f"encoder.vectors={tmp_path / 'vectors.txt'}")
+    metrics = training.train(tmp_path, tmp_path / "run", config)
+    assert metrics["dev"] is None and metrics["best_step"] == 4 and np.isfinite(losses(metrics)).all()
+    assert model.load(tmp_path / "run").params["encoder"]["words"]["embedding"][2:].tolist() == [[1, 0], [0, 1]]
+    assert Typer.load(tmp_path / "run").predict("Jordan", [(0, 6)])[0]["labels"] in (["/a"], ["/b"])
+
+
+def test_accumulation_and_rematerialisation_change_nothing(sample, tiny_bert):
+    config = tiny_config(tiny_bert, "encoder.dropout=0", "encoder.layout=pair")
+    thrifty = config.updated({"train.accumulate": 3, "train.remat": True})
+    chex.assert_trees_all_close(take_steps(sample, config), take_steps(sample, thrifty), rtol=1e-3)
+
+
+def test_vat_is_zero_at_radius_zero_even_with_dropout(sample, tiny_bert):
+    [zero], [some] = (take_steps(sample, tiny_config(tiny_bert, f"vat.epsilon={radius}"), 1) for radius in (0, 0.1))
+    assert zero["lds"] == 0 < some["lds"] and zero["supervised"] == some["supervised"]
+
+
+@pytest.mark.parametrize("encoder", ["bert", "nfetc"])
+def test_the_step_lowers_for_tpu_and_cuda(sample, tiny_bert, encoder):
+    config = tiny_config(tiny_bert if encoder == "bert" else encoder, "train.precision=bfloat16")
+    advance, state, frozen, batches = pieces_of_a_run(sample, config)
+    exported = jax.export.export(advance, platforms=["tpu", "cuda"])(
+        state, frozen, batches[0], schedule.knobs_at(config, 0, 9)
+    )
+    assert exported.platforms == ("tpu", "cuda") and "xbf16>" in exported.mlir_module()
+
+
+def test_the_step_is_traced_once_for_a_whole_run(sample, tiny_bert, tmp_path, monkeypatch):
+    traced, objective = [], step.objective
+    monkeypatch.setattr(step, "objective", lambda *arguments: traced.append(1) or objective(*arguments))
+    training.train(sample, tmp_path, tiny_config(tiny_bert, "train.epochs=3"))
+    assert len(traced) == 1
+
+
+def test_length_of_a_run():
+    def total(per_epoch, **settings):
+        return schedule.total_steps(Config().updated({"train": settings}), per_epoch)
+
+    assert (total(1000), total(20), total(1)) == (3000, 300, 30)
+    assert (total(10, epochs=2), total(10, max_steps=99), total(10, epochs=2, max_steps=15)) == (20, 99, 15)
+
+
+def test_settings_come_from_file_then_overrides(tmp_path):
+    (tmp_path / "c.yaml").write_bytes(
+        "seed: 3\r\ntrain:\r\n  learning_rate: 2e-5\r\nvat.weight: 0\r\n".encode("utf-8-sig")
+    )
+    config = load_config(tmp_path / "c.yaml", ["seed=4", "encoder.name=007", "encoder.hidden_sizes=[1, 2]"])
+    assert (config.seed, config.train.learning_rate, config.vat.weight) == (4, 2e-5, 0)
+    assert (config.encoder.name, config.encoder.hidden_sizes) == ("007", (1, 2))
+    assert load_config(ROOT / "configs/nfetc-small.yaml").encoder.is_nfetc

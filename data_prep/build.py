@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from data_prep.recipes import RECIPES
-from fet_jax.corpus import Sentence
+from fet_jax.corpus import Sentence, keep_mentions
 from fet_jax.data import shards
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus
@@ -49,12 +48,14 @@ def build(
         raise UserError(f"{source} has none of the test files {', '.join(recipe.test)}")
     test = list(Corpus(test_file, encoding))
     dropped = set(recipe.dropped_test_types)
-    full = _keep(test, (dropped.isdisjoint(mention.labels) for sentence in test for mention in sentence.mentions))
+    full = keep_mentions(
+        test, (dropped.isdisjoint(mention.labels) for sentence in test for mention in sentence.mentions)
+    )
     total = sum(len(sentence.mentions) for sentence in full)
     in_dev = np.random.default_rng(seed).permutation(total) < round(_DEV_SHARE * total)
     splits: dict[str, Iterable[Sentence]] = {
-        "dev": _keep(full, in_dev),
-        "test": _keep(full, ~in_dev),
+        "dev": keep_mentions(full, in_dev),
+        "test": keep_mentions(full, ~in_dev),
         "test_full": full,
     }
 
@@ -86,13 +87,6 @@ def _find(source: Path, names: Sequence[str]) -> Path | None:
         if found:
             return found[0]
     return None
-
-
-def _keep(sentences: Sequence[Sentence], wanted: Iterable[bool]) -> list[Sentence]:
-    """The mentions whose flags are true, in the sentences that still have one."""
-    flags = iter(wanted)
-    kept = [replace(sentence, mentions=[m for m in sentence.mentions if next(flags)]) for sentence in sentences]
-    return [sentence for sentence in kept if sentence.mentions]
 
 
 def _counts(manifest: dict[str, Any]) -> dict[str, float]:

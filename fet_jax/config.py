@@ -124,20 +124,30 @@ def load_config(path: files.PathLike | None = None, overrides: Iterable[str] = (
     """The defaults, then a YAML file, then `key=value` overrides."""
     config = Config()
     if path is not None:
-        settings = _parse_yaml(files.resolve(path).read_bytes(), path) or {}
-        if not isinstance(settings, dict):
-            raise UserError(f"{path}: expected a mapping of settings")
+        settings = read_yaml(path)
         try:
             config = config.updated(settings)
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
+    return config.updated(parse_overrides(overrides))
+
+
+def read_yaml(path: files.PathLike) -> dict[str, Any]:
+    settings = _parse_yaml(files.resolve(path).read_bytes(), path) or {}
+    if not isinstance(settings, dict):
+        raise UserError(f"{path}: expected a mapping of settings")
+    return settings
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
+    settings = {}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
             raise UserError(f"expected key=value, got {override!r}")
         # Only lists and null need YAML. Pydantic converts the rest, so a path stays a path whatever it holds.
-        config = config.updated({key: _parse_yaml(text, key) if text.startswith("[") or text == "null" else text})
-    return config
+        settings[key] = _parse_yaml(text, key) if text.startswith("[") or text == "null" else text
+    return settings
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

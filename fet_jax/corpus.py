@@ -1,8 +1,8 @@
 """Sentences and the mentions in them."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -43,6 +43,18 @@ def split_text(text: str, spans: Sequence[tuple[int, int]]) -> tuple[list[str], 
     starts = [word.start() for word in words]
     token_spans = [(bisect_left(starts, start), bisect_left(starts, end)) for start, end in spans]
     return [word.group() for word in words], token_spans
+
+
+def keep_mentions(sentences: Iterable[Sentence], wanted: Iterable[bool]) -> list[Sentence]:
+    """The mentions whose flags are true, in the sentences that still have one."""
+    flags = iter(wanted)
+    kept = (replace(sentence, mentions=[m for m in sentence.mentions if next(flags)]) for sentence in sentences)
+    return [sentence for sentence in kept if sentence.mentions]
+
+
+def labelled(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    for sentence in sentences:
+        yield from keep_mentions([sentence], (bool(mention.labels) for mention in sentence.mentions))
 
 
 def span_problem(start: int, end: int, length: int) -> str | None:

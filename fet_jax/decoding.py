@@ -3,19 +3,25 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
+
+
+def subtree_mass(
+    logits: Float[Array, "batch types"], paths: Int[ArrayLike, "types depth"]
+) -> Float[Array, "batch types"]:
+    """The posterior of each type together with all the types below it."""
+    p = jax.nn.softmax(logits).T
+    levels = [jax.ops.segment_sum(p, ancestors, len(p)) for ancestors in jnp.asarray(paths).T]
+    return jnp.minimum(sum(levels), 1.0).T
 
 
 def best_path(
-    logits: Float[Array, "batch types"], paths: Int[Array, "types depth"]
+    logits: Float[Array, "batch types"], paths: Int[ArrayLike, "types depth"]
 ) -> tuple[Int[Array, " batch"], Float[Array, "batch depth"]]:
-    """The likeliest type, and the posterior mass under it and under each of its ancestors, deepest first."""
-    p = jax.nn.softmax(logits)
+    """The likeliest type, and the mass under it and under each of its ancestors, deepest first."""
     best = logits.argmax(-1)
-    path = paths[best]
-    is_under = (paths[None, :, :, None] == path[:, None, None, :]).any(2)
-    mass = jnp.where(is_under, p[:, :, None], 0.0).sum(1)
-    return best, jnp.where(path < 0, 0.0, jnp.minimum(mass, 1.0))
+    path = jnp.asarray(paths)[best]
+    return best, jnp.where(path < 0, 0.0, jnp.take_along_axis(subtree_mass(logits, paths), path, axis=1))
 
 
 def levels_to_drop(

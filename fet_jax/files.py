@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from etils import epath
 
@@ -42,20 +42,29 @@ def sha256(path: epath.Path) -> str:
     return digest.hexdigest()
 
 
-def write_bytes(path: epath.Path, data: bytes) -> None:
-    """Replaces the file at one stroke. An upload to a bucket does that by itself."""
+@contextmanager
+def replacing(path: epath.Path) -> Iterator[IO[bytes]]:
+    """Yields a file that takes the place of `path`, at one stroke, if the block succeeds."""
     if is_remote(path):
-        path.write_bytes(data)
+        with tempfile.TemporaryFile() as staged:
+            yield staged
+            staged.seek(0)
+            path.write_bytes(staged.read())
         return
     partial = Path(f"{path}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: epath.Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
 
 
 def write_json(path: epath.Path, value: Any) -> None:

@@ -1,9 +1,10 @@
 """Runs a model over tokenised mentions, and scores what it says."""
 
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -36,35 +37,46 @@ class Predictor:
         self._depths = (paths >= 0).sum(1)
         encoder = model.encoder()
 
-        def forward(params: Params, inputs: dict[str, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            z = encoder.apply({"params": params["encoder"]}, inputs)
-            return decoding.best_path(vat.linear_head(params["head"], z), jax.numpy.asarray(paths))  # type: ignore[arg-type]
+        def encode(params: Params, inputs: Arrays) -> Any:
+            return encoder.apply({"params": params["encoder"]}, inputs)
 
-        self._forward = jax.jit(forward, out_shardings=mesh.replicated(devices))
+        def forward(params: Params, inputs: Arrays) -> tuple[jax.Array, jax.Array]:
+            return decoding.best_path(vat.linear_head(params["head"], encode(params, inputs)), paths)
+
+        self._encode, self._forward = (jax.jit(f, out_shardings=mesh.replicated(devices)) for f in (encode, forward))
 
     def guess(self, params: Params, examples: Examples) -> Guesses:
-        guesses = Guesses(
-            np.zeros(len(examples), np.int32), np.zeros((len(examples), self._paths.shape[1]), np.float32)
-        )
         if not len(examples):
-            return guesses
-        tokens = _CPU_TOKENS if jax.default_backend() == "cpu" else _ACCELERATOR_TOKENS
-        tokens *= 4 if self._model.config.encoder.is_nfetc else 1
-        batches = list(inference_batches(self._model.layout(examples), tokens, self._devices.size))
+            return Guesses(np.zeros(0, np.int32), np.zeros((0, self._paths.shape[1]), np.float32))
+        return Guesses(*self._for_each_mention(self._forward, params, examples))
 
-        def run(batch: tuple[np.ndarray, Arrays]) -> tuple[jax.Array, jax.Array]:
-            outputs = self._forward(params, mesh.put(batch[1], mesh.split(self._devices)))
-            return jax.block_until_ready(outputs) if side_by_side else outputs
+    def features(self, params: Params, examples: Examples) -> np.ndarray:
+        """The encoder's output, z."""
+        return self._for_each_mention(self._encode, params, examples)
 
-        # On one CPU device, a second batch fills the cores while the first is in a serial stretch.
-        # Several devices exchange data, and must all see the batches in one order.
-        side_by_side = jax.default_backend() == "cpu" and self._devices.size == 1 and len(batches) > 1
-        with ThreadPoolExecutor(2) as pool:
-            results = [run(batches[0]), *(pool.map if side_by_side else map)(run, batches[1:])]
-        for (mentions, _), outputs in zip(batches, jax.device_get(results), strict=True):
-            for target, output in zip(guesses, outputs, strict=True):
-                target[mentions] = output[: len(mentions)]
-        return guesses
+    def _for_each_mention(self, compute: Callable[[Params, Arrays], Any], params: Params, examples: Examples) -> Any:
+        on_cpu = jax.default_backend() == "cpu"
+        tokens = (_CPU_TOKENS if on_cpu else _ACCELERATOR_TOKENS) * (4 if self._model.config.encoder.is_nfetc else 1)
+        mentions, batches = zip(
+            *inference_batches(self._model.layout(examples), tokens, self._devices.size), strict=True
+        )
+
+        def start(inputs: Arrays) -> Any:
+            return compute(params, mesh.put(inputs, mesh.split(self._devices)))
+
+        results = [start(batches[0])]
+        if on_cpu and self._devices.size == 1 and len(batches) > 1:
+            # A second batch fills the cores while the first is in a serial stretch.
+            with ThreadPoolExecutor(2) as pool:
+                results += pool.map(lambda inputs: jax.block_until_ready(start(inputs)), batches[1:])
+        else:  # devices that exchange data must all see the batches in one order
+            results += map(start, batches[1:])
+        order = np.argsort(np.concatenate(mentions))
+
+        def in_corpus_order(*outputs: np.ndarray) -> np.ndarray:
+            return np.concatenate([output[: len(real)] for output, real in zip(outputs, mentions, strict=True)])[order]
+
+        return jax.tree.map(in_corpus_order, *jax.device_get(results))
 
     def decide(self, guesses: Guesses, depth_threshold: float) -> tuple[np.ndarray, np.ndarray]:
         """Each mention's type, and how many levels above the likeliest type it is."""

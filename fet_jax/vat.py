@@ -20,7 +20,7 @@ _EXCLUDED = -1e30
 _RANKS = 4  # the search for a perturbation starts from this many of the likeliest candidates
 
 
-def linear_head(params: Any, z: Array) -> Array:
+def linear_head(params: Any, z: ArrayLike) -> Array:
     """Float32 logits from the parameters of a Flax `Dense`."""
     logits = jnp.matmul(z, jnp.asarray(params["kernel"], jnp.float32), precision="highest")
     return logits + jnp.broadcast_to(params.get("bias", 0.0), logits.shape)

@@ -4,11 +4,12 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from typing import NoReturn
 
 import click
 
-from fet_jax.cli import data, models
+from fet_jax.cli import analysis, data, models
 from fet_jax.errors import Preempted, UserError
 
 
@@ -18,8 +19,10 @@ def commands() -> None:
     """Fine-grained entity typing from noisy labels, in JAX."""
 
 
-for command in (models.demo, data.inspect, data.prepare, models.train, models.evaluate, models.predict):
-    commands.add_command(command)
+for module in (data, models, analysis):
+    for value in vars(module).values():
+        if isinstance(value, click.Command):
+            commands.add_command(value)
 
 
 def main(command: click.Command = commands) -> None:
@@ -27,6 +30,10 @@ def main(command: click.Command = commands) -> None:
     log = logging.getLogger("fet_jax")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    # When a save fails, each of Orbax's threads reports it. The error that reaches this function says it once.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = lambda error: "Event loop is closed" in str(error.exc_value) or sys.__unraisablehook__(error)
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     try:
         command()
     except Preempted as notice:

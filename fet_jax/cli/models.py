@@ -1,7 +1,5 @@
 """Commands that train and use models."""
 
-import logging
-import signal
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -9,14 +7,14 @@ from typing import Any
 import click
 
 from fet_jax.cli import options
-from fet_jax.errors import Preempted
+from fet_jax.cli.runtime import expect_preemption, start_jax
 
 
 @click.command()
 @click.option("--out", default="runs/demo", show_default=True, metavar="RUN")
 def demo(out: str) -> None:
     """Run the whole job on a small built-in sample."""
-    _start_jax()
+    start_jax()
     from fet_jax.demo import run_demo
 
     result, typed = run_demo(out)
@@ -27,7 +25,7 @@ def demo(out: str) -> None:
 
 
 @click.command()
-@click.option("--data", required=True, help="Prepared data, or a folder of train.*, dev.* and test.* files.")
+@options.data
 @click.option("--out", required=True, metavar="RUN", help="The run's folder. If it holds this run, training resumes.")
 @click.option("--config", "config_path", metavar="YAML", help="Settings that differ from the defaults.")
 @click.option("--trusted", metavar="FILE", help="A small corpus with true labels, to train on beside DATA.")
@@ -35,11 +33,11 @@ def demo(out: str) -> None:
 @options.settings
 def train(data: str, out: str, config_path: str | None, settings: tuple[str, ...], **inputs: str | None) -> None:
     """Train a model, or resume a run."""
-    signal.signal(signal.SIGTERM, _stop_outside_the_loop)
+    expect_preemption()
     from fet_jax.config import load_config
 
     config = load_config(config_path, settings)
-    is_leader = _start_jax()
+    is_leader = start_jax()
     from fet_jax import training
 
     result = training.train(data, out, config, **inputs)
@@ -55,7 +53,7 @@ def train(data: str, out: str, config_path: str | None, settings: tuple[str, ...
 @options.as_json
 def evaluate(run: str, file: str, split: str, encoding: str | None, as_json: bool) -> None:
     """Score a model on a labelled corpus."""
-    is_leader = _start_jax()
+    is_leader = start_jax()
     from fet_jax import Typer, mesh
     from fet_jax.data.dataset import open_corpus
 
@@ -73,7 +71,7 @@ def evaluate(run: str, file: str, split: str, encoding: str | None, as_json: boo
 @options.encoding
 def predict(run: str, file: str, split: str, encoding: str | None) -> None:
     """Type a corpus's mentions, as JSON Lines. FILE may be - for standard input."""
-    is_leader = _start_jax()
+    is_leader = start_jax()
     import msgspec
 
     from fet_jax import Typer, mesh
@@ -83,23 +81,6 @@ def predict(run: str, file: str, split: str, encoding: str | None) -> None:
         if is_leader:
             sys.stdout.buffer.write(msgspec.json.encode(row) + b"\n")
     sys.stdout.buffer.flush()
-
-
-def _start_jax() -> bool:
-    """Sets up this process for computing, and says whether it is the one that prints."""
-    from fet_jax import cluster, mesh
-
-    mesh.keep_freed_memory()
-    mesh.cache_compilations()
-    cluster.join()
-    if not cluster.is_leader():
-        logging.getLogger("fet_jax").setLevel(logging.ERROR)
-    return cluster.is_leader()
-
-
-def _stop_outside_the_loop(*_: object) -> None:
-    """For a SIGTERM before or after the training loop, when there is no state to save."""
-    raise Preempted("stopped; the same command continues")
 
 
 def _print_result(result: Mapping[str, Any]) -> None:

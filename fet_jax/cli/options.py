@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+data = click.option("--data", required=True, help="Prepared data, or a folder of train.*, dev.* and test.* files.")
 encoding = click.option("--encoding", help="Of the text files, such as latin-1.  [default: UTF-8]")
 split = click.option("--split", default="test", show_default=True, help="The split to read, if FILE is a data folder.")
 settings = click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from fet_jax.corpus import Sentence
 from fet_jax.errors import LineError, UserError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
@@ -67,3 +68,13 @@ def _choi_record(row: dict[str, Any]) -> Record:
     name = typed.mention_span.split()
     other_keys = {key: value for key, value in row.items() if key not in _ChoiRow.__struct_fields__}
     return Record(left + name + right, [Span(len(left), len(left) + len(name), typed.y_str)], other_keys)
+
+
+def row(sentence: Sentence, changes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The sentence in our format, with the keys that it came with, and these keys changed in each mention."""
+    source = sentence.source or {}
+    mentions = [
+        (mention.source or {"start": mention.start, "end": mention.end}) | change
+        for mention, change in zip(sentence.mentions, changes, strict=True)
+    ]
+    return ({} if "mentions" in source else {"tokens": sentence.tokens}) | source | {"mentions": mentions}

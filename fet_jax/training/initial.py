@@ -75,7 +75,7 @@ def _transformer(config: Config) -> Model:
             raise UserError(f"encoder.{name}={getattr(settings, name)}, but {settings.name} has {sizes.layers} layers")
     defaults = {
         "encoder.dropout": 0.1,
-        "encoder.mention_layers": max(sizes.layers // 3, 1) if settings.layout == "shared" else 1,
+        "encoder.mention_layers": max(sizes.layers // 2, 1) if settings.layout == "shared" else 1,
         "encoder.max_length": min(64 if settings.layout == "shared" else 128, limit),
         "train.batch_size": 32,
         # Larger encoders need smaller steps: this gives 4e-4 for MiniLM-L6 and 1e-4 for BERT-base.

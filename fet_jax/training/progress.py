@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from etils import epath
-from tensorboardX import SummaryWriter
+from tensorboard.summary import Writer
 from tqdm import tqdm
 
 from fet_jax import cluster, files
@@ -22,7 +22,7 @@ class Progress:
         # Events for a bucket are written here and uploaded at each flush.
         self._staging = tempfile.TemporaryDirectory() if files.is_remote(events) else None
         folder = self._staging.name if self._staging else str(events)
-        self._writer = SummaryWriter(folder, purge_step=first_step + 1) if cluster.is_leader() else None
+        self._writer = Writer(folder) if cluster.is_leader() else None
         self._bar = tqdm(total=total, initial=first_step, unit="step", disable=None if cluster.is_leader() else True)
         self._total = total
 

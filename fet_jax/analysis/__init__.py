@@ -1,0 +1,1 @@
+"""Jobs over trained models and runs: sweeps, reports and denoising."""

@@ -1,0 +1,103 @@
+"""Trains variants by seeds, or searches a grid on dev."""
+
+import itertools
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import pydantic
+
+from fet_jax import cluster, files, training
+from fet_jax.config import Config, read_yaml
+from fet_jax.data import dataset
+from fet_jax.errors import UserError
+
+RESULTS = "results.json"
+
+log = logging.getLogger(__name__)
+
+
+class Variant(pydantic.BaseModel, extra="forbid"):
+    settings: dict[str, Any] = {}
+    data: Literal["original", "denoised"] = "original"
+    against: str | None = None  # the variant that it is compared with, seed by seed
+
+
+class Plan(pydantic.BaseModel, extra="forbid"):
+    """A sweep's YAML file. `published` gives, for a benchmark, each variant's strict, macro and micro scores."""
+
+    settings: dict[str, Any] = {}
+    seeds: list[int] = pydantic.Field([0, 1, 2], min_length=1)
+    variants: dict[str, Variant] = {}
+    search: dict[str, list[Any]] = {}
+    published: dict[str, dict[str, tuple[float, float, float]]] = {}
+
+
+def read_plan(path: files.PathLike) -> Plan:
+    try:
+        plan = Plan.model_validate(read_yaml(path))
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    if bool(plan.variants) == bool(plan.search):
+        raise UserError(f"{path}: give either `variants` or `search`")
+    for values in itertools.product(*plan.search.values()) if plan.search else ():
+        point = dict(zip(plan.search, values, strict=True))
+        plan.variants[" ".join(f"{key}={value}" for key, value in point.items())] = Variant(settings=point)
+    for name, variant in plan.variants.items():
+        if variant.against not in (None, *plan.variants):
+            raise UserError(f"{path}: {name} is compared against {variant.against}, which is not a variant")
+    if len(set(map(_folder_name, plan.variants))) < len(plan.variants):
+        raise UserError(f"{path}: two variants' names differ only in case or punctuation")
+    return plan
+
+
+def sweep(
+    plan: Plan,
+    data: files.PathLike,
+    out: files.PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    denoised: files.PathLike | None = None,
+    encoding: str | None = None,
+) -> dict[str, Any]:
+    """Trains each variant with each seed under `out`, and returns their scores. Run again, it resumes.
+
+    A search returns dev scores only, so that nothing can be chosen on test.
+    """
+    folder, sources = files.resolve(out), {"original": data, "denoised": denoised}
+    # Every config is checked before the first one trains.
+    configs = {
+        name: Config().updated(plan.settings).updated(variant.settings).updated(overrides or {})
+        for name, variant in plan.variants.items()
+    }
+    if plan.search and "dev" not in dataset.open_dataset(data, encoding):
+        raise UserError(f"a search needs a dev split, and {data} has none")
+    rows: dict[str, Any] = {}
+    for seed in plan.seeds:  # seed by seed, so that a sweep that is cut short has whole comparisons
+        for name, variant in plan.variants.items():
+            if (source := sources[variant.data]) is None:
+                log.warning("%s is left out: it needs --denoised DATA", name)
+                continue
+            log.info("%s, seed %d", name, seed)
+            run = folder / f"{_folder_name(name)}-seed{seed}"
+            result = training.train(source, run, configs[name].updated({"seed": seed}), encoding=encoding)
+            splits = [split for split in result["data"] if result.get(split) and (split == "dev" or not plan.search)]
+            row = rows.setdefault(name, {"against": variant.against, "scores": {split: [] for split in splits}})
+            for split in splits:
+                row["scores"][split].append(result[split])
+    results = {"seeds": plan.seeds, "variants": rows, "published": plan.published.get(_benchmark(data), {})}
+    if cluster.is_leader() and rows:
+        files.write_json(folder / RESULTS, results)
+    return results
+
+
+def _folder_name(variant: str) -> str:
+    return re.sub(r"[^\w.=-]+", "_", variant.replace("*", "-star")).lower()
+
+
+def _benchmark(data: files.PathLike) -> str:
+    """The public benchmark that the data was prepared as, if it was."""
+    manifest = files.resolve(data) / dataset.MANIFEST
+    return (files.read_json(manifest).get("notes") or {}).get("recipe", "") if manifest.exists() else ""

@@ -74,7 +74,7 @@ def keep_freed_memory() -> None:
 
 def cache_compilations() -> None:
     """Keeps compiled programs between runs, in the user's own folder: whoever can write there can run code."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "fet_jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

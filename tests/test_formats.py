@@ -33,7 +33,8 @@ FILES = {
     "io": '" O\nZoë PER\nLee PER\nleft O\n\nin O\n# O\nOslo LOC\n',
     "conll-2003": '-DOCSTART- -X- O O\n\n" . O O\nZoë N B-NP I-PER\nLee N I-NP I-PER\nleft V B-VP O\n\n'
     "in P B-PP O\n# . O O\nOslo N B-NP I-LOC\n",
-    "numbered": '1\t"\tO\t-\n2\tZoë\tB-PER\t-\n3\tLee\tI-PER\t-\n4\tleft\tO\t-\n\n1\tin\tO\t-\n2\t#\tO\t-\n3\tOslo\tB-LOC\t-\n',
+    "numbered": '1\t"\tO\t-\n2\tZoë\tB-PER\t-\n3\tLee\tI-PER\t-\n4\tleft\tO\t-\n\n'
+    "1\tin\tO\t-\n2\t#\tO\t-\n3\tOslo\tB-LOC\t-\n",
 }
 SAVED_AS = {
     "plain": str.encode,

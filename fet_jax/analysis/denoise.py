@@ -45,13 +45,12 @@ def denoise(
     counts: Counter[str] = Counter()
     with files.replacing(target) as file:
         for chunk in chunks(corpus):
-            given = _label_sets(known := list(labelled(chunk)))
-            verdicts = iter(
-                zip(*jax.device_get(judge(params, *evidence(known), taxonomy.masks(given)))) if given else ()
-            )
+            known = list(labelled(chunk))
+            verdicts: Any = judge(params, *evidence(known), taxonomy.masks(_label_sets(known))) if known else ([], [])
+            verdict = zip(*jax.device_get(verdicts), strict=True)
             for sentence in chunk:
                 changes = [
-                    _change(m.labels, *next(verdicts), taxonomy, counts) if m.labels else {} for m in sentence.mentions
+                    _change(m.labels, next(verdict), taxonomy, counts) if m.labels else {} for m in sentence.mentions
                 ]
                 file.write(msgspec.json.encode(jsonl.row(sentence, changes)) + b"\n")
     return counts
@@ -61,9 +60,8 @@ def _label_sets(sentences: Iterable[Sentence]) -> list[Labels]:
     return [mention.labels for sentence in sentences for mention in sentence.mentions]
 
 
-def _change(
-    given: Labels, wrong: float, logits: np.ndarray, taxonomy: Taxonomy, counts: Counter[str]
-) -> dict[str, Any]:
+def _change(given: Labels, verdict: tuple[Any, ...], taxonomy: Taxonomy, counts: Counter[str]) -> dict[str, Any]:
+    wrong, logits = verdict
     labels = () if wrong > 0 else with_ancestors(tuple(taxonomy.types[n] for n in np.flatnonzero(logits > 0))) or given
     counts["unchanged" if labels == given else "relabelled" if labels else "filtered out"] += 1
     return {"labels": labels, "given": given}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from importlib import resources
+from typing import Any
 
 import jinja2
 
@@ -26,7 +27,8 @@ def report(
     """`data` defaults to where each run was trained from. `split` defaults to dev, which is the one to learn from."""
     folders = [files.resolve(run) for run in runs]
     shared = os.path.commonpath([str(folder.parent) for folder in folders]).count("/")
-    sections, histories, settings = {}, {}, {}
+    sections: dict[str, Any] = {}
+    histories, settings = {}, {}
     for folder in folders:
         if not (folder / run_folder.METRICS).exists():
             raise UserError(f"{folder} is not a finished run")

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pydantic
 
 from fet_jax import cluster, files, training
-from fet_jax.config import Config, read_yaml
+from fet_jax.config import Config, flatten, load_config, read_yaml
 from fet_jax.data import dataset
 from fet_jax.errors import UserError
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Variant(pydantic.BaseModel, extra="forbid"):
+    config: str | None = None  # a file of settings, relative to the sweep's own
     settings: dict[str, Any] = {}
     data: Literal["original", "denoised"] = "original"
     against: str | None = None  # the variant that it is compared with, seed by seed
@@ -46,11 +47,25 @@ def read_plan(path: files.PathLike) -> Plan:
         point = dict(zip(plan.search, values, strict=True))
         plan.variants[" ".join(f"{key}={value}" for key, value in point.items())] = Variant(settings=point)
     for name, variant in plan.variants.items():
+        variant.config = variant.config and str(files.resolve(path).parent / variant.config)
         if variant.against not in (None, *plan.variants):
             raise UserError(f"{path}: {name} is compared against {variant.against}, which is not a variant")
     if len(set(map(_folder_name, plan.variants))) < len(plan.variants):
         raise UserError(f"{path}: two variants' names differ only in case or punctuation")
     return plan
+
+
+def configs(plan: Plan, overrides: Mapping[str, Any]) -> dict[str, Config]:
+    """Each variant's settings. In a plan that mixes NFETC and transformers, an override that names word vectors
+    goes to the first kind alone, and one that names an encoder to the second.
+    """
+    own = {name: load_config(v.config).updated(plan.settings).updated(v.settings) for name, v in plan.variants.items()}
+    kinds = {config.encoder.is_nfetc for config in own.values()}
+    not_for = {True: "encoder.name", False: "encoder.vectors"} if len(kinds) > 1 else {}
+    return {
+        name: config.updated({k: v for k, v in flatten(overrides) if k != not_for.get(config.encoder.is_nfetc)})
+        for name, config in own.items()
+    }
 
 
 def sweep(
@@ -67,11 +82,7 @@ def sweep(
     A search returns dev scores only, so that nothing can be chosen on test.
     """
     folder, sources = files.resolve(out), {"original": data, "denoised": denoised}
-    # Every config is checked before the first one trains.
-    configs = {
-        name: Config().updated(plan.settings).updated(variant.settings).updated(overrides or {})
-        for name, variant in plan.variants.items()
-    }
+    settings = configs(plan, overrides or {})  # all are checked before the first one trains
     if plan.search and "dev" not in dataset.open_dataset(data, encoding):
         raise UserError(f"a search needs a dev split, and {data} has none")
     rows: dict[str, Any] = {}
@@ -82,7 +93,7 @@ def sweep(
                 continue
             log.info("%s, seed %d", name, seed)
             run = folder / f"{_folder_name(name)}-seed{seed}"
-            result = training.train(source, run, configs[name].updated({"seed": seed}), encoding=encoding)
+            result = training.train(source, run, settings[name].updated({"seed": seed}), encoding=encoding)
             splits = [split for split in result["data"] if result.get(split) and (split == "dev" or not plan.search)]
             row = rows.setdefault(name, {"against": variant.against, "scores": {split: [] for split in splits}})
             for split in splits:

@@ -63,7 +63,7 @@ class _Cells:
 
 
 def fill_slots(values: np.ndarray, slots: int, dtype: type = np.int32) -> np.ndarray:
-    filled = np.zeros((slots, *values.shape[1:]), dtype)
+    filled: np.ndarray = np.zeros((slots, *values.shape[1:]), dtype)
     filled[: len(values)] = values
     return filled
 

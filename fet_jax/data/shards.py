@@ -78,7 +78,8 @@ def _write_split(
     def mask(labels: Labels) -> bytes:
         return taxonomy.masks([labels]).tobytes()
 
-    stream, shards, total = iter(sentences), [], -(-count // BLOCK_SIZE)
+    shards: list[dict[str, Any]] = []
+    stream, total = iter(sentences), -(-count // BLOCK_SIZE)
     for number in range(total):
         path = folder / f"{_NAME}-{split}.array_record-{number:05}-of-{total:05}"
         writer = ArrayRecordWriter(str(path), _WRITER_OPTIONS)

@@ -8,7 +8,7 @@ from fet_jax import files
 from fet_jax.corpus import Sentence
 from fet_jax.errors import LineError, UserError
 from fet_jax.formats import conll, jsonl, tsv
-from fet_jax.formats.lines import read_lines
+from fet_jax.formats.lines import Line, read_lines
 from fet_jax.formats.spans import Record, Skipped, check
 
 # Each has matches(head) and records(path, lines, head), where head is the first lines that are not blank.
@@ -32,7 +32,8 @@ class Corpus:
 
     def __iter__(self) -> Iterator[Sentence]:
         lines = read_lines(self.path, self.encoding)
-        opening, size = [], 0
+        opening: list[Line] = []
+        size = 0
         for line in lines:
             if opening or line[1].strip():
                 opening.append(line)

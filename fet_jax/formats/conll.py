@@ -14,7 +14,7 @@ _TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags"}
 
 
 class _Columns(NamedTuple):
-    count: int
+    width: int
     token: int
     tag: int
     bare_tags: bool  # PER in place of I-PER
@@ -38,14 +38,14 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
                 yield first, Record(tokens, _spans(tags))
             tokens, tags = [], []
             continue
-        tag = cells[columns.tag] if len(cells) == columns.count else None
+        tag = cells[columns.tag] if len(cells) == columns.width else None
         if not (tag and _TAG.fullmatch(tag)):
             is_hash_token = tag and columns.bare_tags and tokens
             is_heading = not first and tag and tag.lower() in _TAG_HEADINGS
             if (line.startswith("#") and not is_hash_token) or is_heading:
                 continue
             if tag is None:
-                raise LineError(path, number, f"expected {columns.count} columns, found {len(cells)}")
+                raise LineError(path, number, f"expected {columns.width} columns, found {len(cells)}")
             if not (tag and columns.bare_tags):
                 raise LineError(path, number, f"{tag!r} is not a tag such as O, B-PER or I-PER")
             tag = f"I-{tag}"

@@ -98,7 +98,7 @@ class Bert(nn.Module):
         x = dropout(nn.LayerNorm(sizes.norm_epsilon, name="embedding_norm")(x), self.dropout, seed, 0)
 
         def layer(number: int, *arguments: Array | None) -> Array:
-            block = nn.remat(Block) if self.remat else Block
+            block: Any = nn.remat(Block) if self.remat else Block
             module = block(sizes, self.dropout, self.attention_dropout, self.dtype, name=f"layer_{number}")
             return module(*arguments, None if seed is None else seed + 4 * (number + 1))
 

@@ -26,8 +26,8 @@ class Lstm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (4 * self.size,))
         # The gates are input, forget, output and candidate, and the forget gate starts open.
         # As sigmoid(x) = (1 + tanh(x / 2)) / 2, halving the first three lets one tanh serve all four.
-        bias = bias + np.repeat(np.float32([0, 1, 0, 0]), self.size)
-        weights = jnp.vstack([kernel, bias]) * np.repeat(np.float32([[0.5, 0.5, 0.5, 1]]), self.size, axis=1)
+        opening, halving = (jnp.repeat(jnp.array(gates), self.size) for gates in ([0.0, 1, 0, 0], [0.5, 0.5, 0.5, 1]))
+        weights = jnp.vstack([kernel, bias + opening]) * halving[None]
         keep = (segments == jnp.roll(segments, -1 if self.reverse else 1, axis=0))[..., None].astype(jnp.float32)
         return _recur([*parts, jnp.ones_like(keep)], weights, keep, self.reverse, self.dtype)
 

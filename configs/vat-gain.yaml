@@ -1,0 +1,4 @@
+# What VAT adds to the default recipe.
+variants:
+  no VAT: {settings: {vat.weight: 0}}
+  default: {against: no VAT}

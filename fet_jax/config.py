@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 import yaml
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from fet_jax import files
 from fet_jax.errors import UserError
@@ -28,7 +28,6 @@ class EncoderConfig(_Settings, frozen=True):
     mention_layers: PositiveInt | None = None
     attention_dropout: Rate = 0.0
     train_embeddings: bool = False
-    frozen_layers: NonNegativeInt = 0
     random_weights: bool = False
     # NFETC
     vectors: str | None = None

@@ -52,6 +52,7 @@ def replacing(path: epath.Path) -> Iterator[IO[bytes]]:
             path.write_bytes(staged.read())
         return
     partial = Path(f"{path}{PARTIAL_SUFFIX}")
+    partial.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
             yield file

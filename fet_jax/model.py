@@ -64,7 +64,6 @@ class Model:
 
 def save(model: Model, folder: epath.Path) -> None:
     """All that changes during a run is in the weights file, so a folder is never part old and part new."""
-    folder.mkdir(parents=True, exist_ok=True)
     tensors = {name: np.ascontiguousarray(value) for name, value in flatten_dict(model.params, sep="/").items()}
     files.write_bytes(folder / WEIGHTS, safetensors.numpy.save(tensors, {"fit": json.dumps(model.fit)}))
     files.write_bytes(folder / TOKENIZER, model.tokenizer.to_json().encode())

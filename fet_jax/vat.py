@@ -52,10 +52,7 @@ def lds(
     Returns:
         The KL divergence of each row, float32 `[batch]`.
     """
-    z, mask = jnp.asarray(z, jnp.float32), jnp.asarray(mask, bool)
-    r = perturbation(params, z, mask, epsilon=epsilon, num_iters=num_iters, key=key, apply_fn=apply_fn)
-    log_p = stop_gradient(_log_posterior(apply_fn(params, z), mask))
-    return jnp.maximum(_kl(log_p, _log_posterior(apply_fn(params, z + r), mask)), 0.0)
+    return _call(_lds, params, z, mask, epsilon, key, num_iters, apply_fn)
 
 
 def perturbation(
@@ -72,8 +69,37 @@ def perturbation(
 
     Takes the arguments of `lds`. Each row has norm `epsilon`, or 0 if it has fewer than two candidates.
     """
-    params, z = stop_gradient((params, jnp.asarray(z, jnp.float32)))
-    mask = jnp.asarray(mask, bool)
+    return _call(_perturbation, params, z, mask, epsilon, key, num_iters, apply_fn)
+
+
+def select(logits: Array, mask: Array, clean: Array, *, beta: ArrayLike, eta: ArrayLike) -> Array:
+    """Self-paced selection (equation 1), bool `[batch]`.
+
+    Takes each clean row, and each noisy row whose best candidate passes a bar that rises with their number.
+    """
+    chex.assert_equal_shape([logits, mask])
+    best = jnp.where(mask, jax.nn.softmax(logits.astype(jnp.float32)), 0.0).max(-1)
+    return clean | (best > jax.nn.sigmoid(beta * (mask.sum(-1, dtype=jnp.float32) - eta)))
+
+
+def _call(function: Callable[..., Array], params: Any, z: Array, mask: ArrayLike, *options: Any) -> Array:
+    # Compiled, so that a call outside jit is fast too. A caller's own head may be a new closure every time.
+    function = jax.jit(function, static_argnums=(5, 6)) if options[-1] is linear_head else function
+    return function(params, jnp.asarray(z, jnp.float32), jnp.asarray(mask, bool), *options)
+
+
+def _lds(
+    params: Any, z: Array, mask: Array, epsilon: ArrayLike, key: Array | None, num_iters: int, apply_fn: ApplyFn
+) -> Array:
+    r = _perturbation(params, z, mask, epsilon, key, num_iters, apply_fn)
+    log_p = stop_gradient(_log_posterior(apply_fn(params, z), mask))
+    return jnp.maximum(_kl(log_p, _log_posterior(apply_fn(params, z + r), mask)), 0.0)
+
+
+def _perturbation(
+    params: Any, z: Array, mask: Array, epsilon: ArrayLike, key: Array | None, num_iters: int, apply_fn: ApplyFn
+) -> Array:
+    params, z = stop_gradient((params, z))
     radius = stop_gradient(jnp.broadcast_to(jnp.asarray(epsilon, jnp.float32), z.shape[:-1]))[..., None]
     logits, pull_back = jax.vjp(lambda x: apply_fn(params, x).astype(jnp.float32), z)
     chex.assert_shape(mask, logits.shape, custom_message="mask needs one entry for each logit")
@@ -110,16 +136,6 @@ def perturbation(
     rs, divergences = jax.vmap(climb)(jnp.stack(directions))
     worst = jnp.take_along_axis(rs, divergences.argmax(0)[None, ..., None], axis=0)[0]
     return jnp.where(mask.sum(-1, keepdims=True) > 1, worst, 0.0)
-
-
-def select(logits: Array, mask: Array, clean: Array, *, beta: ArrayLike, eta: ArrayLike) -> Array:
-    """Self-paced selection (equation 1), bool `[batch]`.
-
-    Takes each clean row, and each noisy row whose best candidate passes a bar that rises with their number.
-    """
-    chex.assert_equal_shape([logits, mask])
-    best = jnp.where(mask, jax.nn.softmax(logits.astype(jnp.float32)), 0.0).max(-1)
-    return clean | (best > jax.nn.sigmoid(beta * (mask.sum(-1, dtype=jnp.float32) - eta)))
 
 
 def _log_posterior(logits: Array, mask: Array) -> Array:

@@ -56,7 +56,7 @@ def test_clean_full_and_self_paced_data(case):
 @pytest.mark.parametrize("select", ["clean", "all", "self_paced"])
 def test_vat_on_each_selection(case, select):
     z, _, mask, _, clean, sure = map(np.array, zip(*mentions(case), strict=True))
-    lds = jax.jit(vat.lds)(case[0].params["head"], z, mask, epsilon=0.05 * np.linalg.norm(z, axis=1))
+    lds = np.asarray(vat.lds(case[0].params["head"], z, mask, epsilon=0.05 * np.linalg.norm(z, axis=1)))
     found = parts(case, vat={"weight": 2, "select": select, "epsilon": 0.05, "mask": "candidates"})
     assert found["lds"] == pytest.approx((lds * {"clean": clean, "all": 1, "self_paced": sure}[select]).sum(), rel=1e-3)
     assert found["loss"] == pytest.approx(found["supervised"] + 2 * found["lds"])

@@ -51,14 +51,12 @@ def add_head(model: Model, taxonomy: Taxonomy) -> Model:
 def split_frozen(model: Model) -> tuple[Params, Params]:
     """The parameters to train, and the encoder's parameters to leave as they are."""
     settings = model.config.encoder
-    names = {f"layer_{number}" for number in range(settings.frozen_layers)}
-    if settings.is_nfetc:
-        names = {"words"} if settings.vectors and not settings.train_embeddings else set()
-    elif not settings.train_embeddings:
-        names |= {"words", "positions", "token_types", "embedding_norm"}
+    is_pretrained = not settings.is_nfetc or settings.vectors
+    embeddings = {"words"} if settings.is_nfetc else {"words", "positions", "token_types", "embedding_norm"}
+    names = embeddings if is_pretrained and not settings.train_embeddings else set()
     encoder = model.params["encoder"]
     trainable = {name: value for name, value in encoder.items() if name not in names}
-    return model.params | {"encoder": trainable}, {name: encoder[name] for name in names & encoder.keys()}
+    return model.params | {"encoder": trainable}, {name: encoder[name] for name in names}
 
 
 def _transformer(config: Config) -> Model:
@@ -70,9 +68,8 @@ def _transformer(config: Config) -> Model:
     limit = sizes.positions - sizes.first_position
     if (settings.max_length or 0) > limit:
         raise UserError(f"encoder.max_length={settings.max_length}, but {settings.name} reads at most {limit} pieces")
-    for name in ("frozen_layers", "mention_layers"):
-        if (getattr(settings, name) or 0) > sizes.layers:
-            raise UserError(f"encoder.{name}={getattr(settings, name)}, but {settings.name} has {sizes.layers} layers")
+    if (settings.mention_layers or 0) > sizes.layers:
+        raise UserError(f"encoder.mention_layers={settings.mention_layers}, but {settings.name} has {sizes.layers}")
     defaults = {
         "encoder.dropout": 0.1,
         "encoder.mention_layers": max(sizes.layers // 2, 1) if settings.layout == "shared" else 1,

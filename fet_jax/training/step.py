@@ -24,8 +24,13 @@ Step = Callable[[State, Params, Batch, Knobs], tuple[State, dict[str, Array]]]
 
 def make_optimizer(settings: TrainConfig) -> optax.GradientTransformation:
     """AdamW, less the learning rate, which the step applies."""
+
+    def clip(grads: Any, _: Any) -> Any:
+        # One factor for all, which fuses into Adam. Optax's own clipping makes another pass over every gradient.
+        return optax.tree.scale(jnp.minimum(settings.clip_norm / optax.tree.norm(grads), 1.0), grads)
+
     return optax.chain(
-        optax.clip_by_global_norm(settings.clip_norm),
+        optax.stateless(clip),
         optax.scale_by_adam(),
         optax.add_decayed_weights(settings.weight_decay, lambda params: jax.tree.map(lambda p: p.ndim > 1, params)),
     )

@@ -16,12 +16,21 @@ def subtree_mass(
 
 
 def best_path(
-    logits: Float[Array, "batch types"], paths: Int[ArrayLike, "types depth"]
+    logits: Float[Array, "batch types"], paths: Int[np.ndarray, "types depth"], *, top_first: bool
 ) -> tuple[Int[Array, " batch"], Float[Array, "batch depth"]]:
-    """The likeliest type, and the mass under it and under each of its ancestors, deepest first."""
+    """The likeliest type, and the mass under it and under each of its ancestors, deepest first.
+
+    With `top_first`, it is sought under the top-level type with the most mass: doubt about which kind of person
+    should not turn a person into a city.
+    """
+    mass = subtree_mass(logits, paths)
+    if top_first:
+        top_of = paths[np.arange(len(paths)), (paths >= 0).sum(1) - 1]
+        top = jnp.asarray(top_of)[mass[:, top_of].argmax(-1)]
+        logits = jnp.where(top[:, None] == top_of[None], logits, -jnp.inf)
     best = logits.argmax(-1)
     path = jnp.asarray(paths)[best]
-    return best, jnp.where(path < 0, 0.0, jnp.take_along_axis(subtree_mass(logits, paths), path, axis=1))
+    return best, jnp.where(path < 0, 0.0, jnp.take_along_axis(mass, path, axis=1))
 
 
 def levels_to_drop(

@@ -1,7 +1,7 @@
 """Runs a model over tokenised mentions, and scores what it says."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -24,8 +24,8 @@ _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16_384
 class Guesses(NamedTuple):
     """For each mention, the likeliest type, and the mass under it and under each ancestor."""
 
-    best: np.ndarray
-    mass: np.ndarray
+    best: Any
+    mass: Any
 
 
 class Predictor:
@@ -35,26 +35,30 @@ class Predictor:
         self._model, self._devices = replace(model, params={}), devices  # the caller holds the weights
         self._paths = paths = model.taxonomy.paths()
         self._depths = (paths >= 0).sum(1)
-        encoder = model.encoder()
+        encoder, top_first = model.encoder(), model.config.train.decoding == "fitted"
 
         def encode(params: Params, inputs: Arrays) -> Any:
-            return encoder.apply({"params": params["encoder"]}, inputs)
+            return encoder.apply({"params": params}, inputs)
 
-        def forward(params: Params, inputs: Arrays) -> tuple[jax.Array, jax.Array]:
-            return decoding.best_path(vat.linear_head(params["head"], encode(params, inputs)), paths)
+        def decode(head: Params, z: Any) -> Guesses:
+            return Guesses(*decoding.best_path(vat.linear_head(head, z), paths, top_first=top_first))
 
-        self._encode, self._forward = (jax.jit(f, out_shardings=mesh.replicated(devices)) for f in (encode, forward))
+        self._encode, self.decode = (jax.jit(f, out_shardings=mesh.replicated(devices)) for f in (encode, decode))
 
     def guess(self, params: Params, examples: Examples) -> Guesses:
         if not len(examples):
             return Guesses(np.zeros(0, np.int32), np.zeros((0, self._paths.shape[1]), np.float32))
-        return Guesses(*self._for_each_mention(self._forward, params, examples))
+        return self.guess_with_each([params["head"]], params, examples)[0]
+
+    def guess_with_each(self, heads: Sequence[Params], params: Params, examples: Examples) -> list[Guesses]:
+        """Tries several heads for the price of one pass through the encoder."""
+        return self._for_each_mention(lambda z: [self.decode(head, z) for head in heads], params, examples)
 
     def features(self, params: Params, examples: Examples) -> np.ndarray:
         """The encoder's output, z."""
-        return self._for_each_mention(self._encode, params, examples)
+        return self._for_each_mention(lambda z: z, params, examples)
 
-    def _for_each_mention(self, compute: Callable[[Params, Arrays], Any], params: Params, examples: Examples) -> Any:
+    def _for_each_mention(self, of_features: Callable[[Any], Any], params: Params, examples: Examples) -> Any:
         on_cpu = jax.default_backend() == "cpu"
         tokens = (_CPU_TOKENS if on_cpu else _ACCELERATOR_TOKENS) * (4 if self._model.config.encoder.is_nfetc else 1)
         mentions, batches = zip(
@@ -62,7 +66,7 @@ class Predictor:
         )
 
         def start(inputs: Arrays) -> Any:
-            return compute(params, mesh.put(inputs, mesh.split(self._devices)))
+            return of_features(self._encode(params["encoder"], mesh.put(inputs, mesh.split(self._devices))))
 
         results = [start(batches[0])]
         if on_cpu and self._devices.size == 1 and len(batches) > 1:

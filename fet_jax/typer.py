@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from fet_jax import decoding, files, mesh, metrics, model, vat
+from fet_jax import files, mesh, metrics, model
 from fet_jax.corpus import Mention, Sentence, span_problem, split_text
 from fet_jax.data.examples import tokenise
 from fet_jax.errors import UserError
 from fet_jax.formats import jsonl
-from fet_jax.inference import Guesses, Predictor
+from fet_jax.inference import Predictor
 from fet_jax.taxonomy import Labels
 
 # Enough rows to pack tightly, and few enough that memory does not follow the input's size.
@@ -72,8 +72,7 @@ class Typer:
 
     def paths_of(self, z: np.ndarray) -> list[Labels]:
         """The type paths that these features are given."""
-        guesses = jax.jit(decoding.best_path)(vat.linear_head(self.head, z), self.taxonomy.paths())
-        types, _ = self._predictor.decide(Guesses(*jax.device_get(guesses)), self.depth_threshold)
+        types, _ = self._predictor.decide(jax.device_get(self._predictor.decode(self.head, z)), self.depth_threshold)
         return [self.taxonomy.lineages[number] for number in types]
 
     @property

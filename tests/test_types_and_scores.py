@@ -76,8 +76,14 @@ def test_padding_and_extreme_logits_are_harmless(over):
 
 
 def test_decoding_backs_off_to_the_type_that_holds_enough_mass():
-    best, mass = decoding.best_path(LOGITS, jnp.asarray(TREE.paths()))
+    best, mass = decoding.best_path(LOGITS, TREE.paths(), top_first=False)
     assert TREE.types[best[0]] == "/a/b/c"
     np.testing.assert_allclose(mass, [[0.4, 0.6, 0.75]], rtol=1e-5)
     dropped = [decoding.levels_to_drop(np.asarray(mass), np.array([3]), bar)[0] for bar in (0, 0.5, 0.7, 0.99)]
     assert dropped == [0, 1, 2, 2]
+
+
+def test_decoding_top_first_pools_a_family_of_types():
+    logits = jnp.log(jnp.array([[0.1, 0.1, 0.15, 0.25, 0.4]]))
+    found = [TREE.types[decoding.best_path(logits, TREE.paths(), top_first=first)[0][0]] for first in (False, True)]
+    assert found == ["/e", "/a/d"]

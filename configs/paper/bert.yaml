@@ -6,4 +6,4 @@ encoder:
   attention_dropout: 0.1
 loss: {over: max, clean_only: 0}
 vat: {weight: 0, start: 0}
-train: {learning_rate: 2.0e-5, batch_size: 32, fit_depth: false}
+train: {learning_rate: 2.0e-5, batch_size: 32, decoding: argmax}

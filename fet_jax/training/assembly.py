@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fet_jax.config import Config
 from fet_jax.data.batches import TrainingBatches
 from fet_jax.data.dataset import Split
@@ -13,6 +15,7 @@ from fet_jax.model import Model
 from fet_jax.taxonomy import Taxonomy
 from fet_jax.training import initial
 from fet_jax.training.reading import read_split
+from fet_jax.training.selection import log_prior
 
 _MOST_MENTIONS_A_SEGMENT = 32
 _MOST_TRUSTED_COPIES = 10
@@ -21,6 +24,7 @@ _MOST_TRUSTED_COPIES = 10
 class Assembly(NamedTuple):
     model: Model
     batches: TrainingBatches
+    log_prior: np.ndarray
     held_out: dict[str, Examples]
     sources: dict[str, dict[str, Any]]  # each split's name, count and hash
     seconds: float  # spent on reading, tokenising and packing
@@ -48,4 +52,4 @@ def assemble(splits: Mapping[str, Split], config: Config, devices: int, encoding
     layout = model.layout(train, max_mentions=min(settings.batch_size, _MOST_MENTIONS_A_SEGMENT))
     batches = TrainingBatches(train, layout, taxonomy, model.config, model.tokenizer.mask_id, devices)
     seconds = time.monotonic() - started
-    return Assembly(initial.add_head(model, taxonomy), batches, examples, sources, seconds)
+    return Assembly(initial.add_head(model, taxonomy), batches, log_prior(train, taxonomy), examples, sources, seconds)

@@ -39,7 +39,9 @@ def train(
     splits = open_dataset(data, encoding) | ({"trusted": open_file(trusted, encoding)} if trusted else {})
     if "train" not in splits:
         raise UserError(f"{data} has no train split: expected a file such as train.jsonl")
-    model, batches, held_out, sources, reading_seconds = assemble(splits, config or Config(), devices.size, encoding)
+    model, batches, prior, held_out, sources, reading_seconds = assemble(
+        splits, config or Config(), devices.size, encoding
+    )
 
     with ExitStack() as held:
         _claim(folder, run_folder.describe(model, sources, files.resolve(data)), held)
@@ -51,7 +53,7 @@ def train(
         if "dev" not in held_out:
             log.warning("there is no dev split, so the last epoch is kept")
         predictor = Predictor(model, devices)
-        best = BestModel(model, folder / run_folder.MODEL, predictor, held_out.get("dev"))
+        best = BestModel(model, prior, folder / run_folder.MODEL, predictor, held_out.get("dev"))
         record = loop.fit(model, batches, best, folder, devices)
 
         cluster.wait_for_all("model saved")
@@ -66,6 +68,7 @@ def train(
         result |= {
             "steps": record["steps"],
             "best_step": chosen.fit["step"],
+            "prior_discount": chosen.fit["prior_discount"],
             "depth_threshold": chosen.depth_threshold,
             "train_mentions_per_s": record["timed_mentions"] / (record["seconds"] + reading_share * reading_seconds),
             "seconds_to_first_step": record["first_step_at"] and record["first_step_at"] - started,

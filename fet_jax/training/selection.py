@@ -1,39 +1,59 @@
-"""Chooses the epoch and the depth threshold on dev, and keeps the chosen model on disk."""
+"""Chooses the epoch and fits the decoding on dev, and keeps the chosen model on disk."""
 
 from dataclasses import replace
 
 import jax
+import numpy as np
 from etils import epath
 
 from fet_jax import cluster, metrics, model
 from fet_jax.data.examples import Examples
 from fet_jax.inference import Predictor
 from fet_jax.model import Model, Params
+from fet_jax.taxonomy import Taxonomy, terminals
 
+# Of equal scores the first is taken, so each list starts with leaving things alone.
 _DEPTH_THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
+_PRIOR_DISCOUNTS = (0.0, 0.25, 0.5, 0.75)
+
+
+def log_prior(train: Examples, taxonomy: Taxonomy) -> np.ndarray:
+    """How common each type is as a terminal, with a noisy mention shared among its own."""
+    counts = np.ones(len(taxonomy), np.float32)
+    for labels, mentions in zip(train.label_sets, np.bincount(train.label_set), strict=True):
+        ends = [taxonomy.index[path] for path in terminals(labels)]
+        counts[ends] += mentions / len(ends)
+    return np.log(counts / counts.sum())
 
 
 class BestModel:
     """The folder is the only record of the best so far, so a resumed run cannot disagree with it."""
 
-    def __init__(self, start: Model, folder: epath.Path, predictor: Predictor, dev: Examples | None) -> None:
-        self._start, self._folder, self._predictor, self._dev = replace(start, params={}), folder, predictor, dev
+    def __init__(
+        self, start: Model, prior: np.ndarray, folder: epath.Path, predictor: Predictor, dev: Examples | None
+    ) -> None:
+        self._start, self._prior = replace(start, params={}), prior
+        self._folder, self._predictor, self._dev = folder, predictor, dev
         self._best = model.load(folder).fit.get("dev") if (folder / model.MANIFEST).exists() else None
 
     def consider(self, step: int, params: Params) -> dict[str, float] | None:
         """Saves these parameters if they are the best on dev, or if there is no dev. Returns their scores."""
-        settings = self._start.config.train
-        threshold, scores = 0.0, None
-        if self._dev:
-            guesses = self._predictor.guess(params, self._dev)
+        settings, head = self._start.config.train, jax.device_get(params["head"])
+        options = None if settings.decoding == "fitted" else 1
+        heads = {d: head | {"bias": head["bias"] - d * self._prior} for d in _PRIOR_DISCOUNTS[:options]}
+        discount, threshold, scores = 0.0, 0.0, None
+        if dev := self._dev:
+            all_guesses = self._predictor.guess_with_each(list(heads.values()), params, dev)
             tried = {
-                threshold: metrics.scores(self._predictor.outcomes(self._dev, guesses, threshold))
-                for threshold in (_DEPTH_THRESHOLDS if settings.fit_depth else [0.0])
+                (discount, threshold): metrics.scores(self._predictor.outcomes(dev, guesses, threshold))
+                for discount, guesses in zip(heads, all_guesses, strict=True)
+                for threshold in _DEPTH_THRESHOLDS[:options]
             }
-            threshold, scores = max(tried.items(), key=lambda item: item[1][settings.select_by])
+            (discount, threshold), scores = max(tried.items(), key=lambda item: item[1][settings.select_by])
         if scores is None or self._best is None or scores[settings.select_by] > self._best[settings.select_by]:
             self._best = scores
             if cluster.is_leader():
-                fit = {"step": step, "depth_threshold": threshold, "dev": scores}
-                model.save(replace(self._start, params=jax.device_get(params), fit=fit), self._folder)
+                fit = {"step": step, "prior_discount": discount, "depth_threshold": threshold, "dev": scores}
+                weights = jax.device_get(params) | {"head": heads[discount]}
+                model.save(replace(self._start, params=weights, fit=fit), self._folder)
         return scores

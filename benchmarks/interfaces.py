@@ -35,7 +35,7 @@ def interfaces(run: str, corpora: list[str], predict: bool) -> None:
             commands += [["evaluate", run, corpus], ["predict", run, corpus]] if predict else []
             for command in commands:
                 usage = measure.run([*FET_JAX, *command], keep_output=False)
-                speed = f"{mentions / usage.seconds:,.0f} a second, {usage.peak_gb:.2f} GB"
+                speed = f"{mentions / usage.seconds:,.0f} a second"
                 click.echo(f"{command[0]} {Path(corpus).name}, {mentions:,} mentions: {usage.seconds:.2f} s, {speed}")
 
     typer = Typer.load(run)

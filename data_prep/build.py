@@ -19,14 +19,6 @@ _DEV_SHARE = 0.1
 log = logging.getLogger(__name__)
 
 
-class _Joined:
-    def __init__(self, *corpora: Corpus) -> None:
-        self._corpora = corpora
-
-    def __iter__(self) -> Iterator[Sentence]:
-        return chain(*self._corpora)
-
-
 def build(
     name: str,
     source: Path,
@@ -65,7 +57,7 @@ def build(
         if None in train_files:
             raise UserError(f"--add-gold-dev needs a train file and OntoNotes' g_dev.json or dev.txt in {source}")
     if train_files[0]:
-        splits = {"train": _Joined(*(Corpus(path, encoding) for path in train_files if path))} | splits
+        splits = {"train": chain(*(Corpus(path, encoding) for path in train_files if path))} | splits
     else:
         log.warning("no train file was found, so this data has only dev and test; name one with --train")
     notes = {

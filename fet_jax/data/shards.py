@@ -4,9 +4,10 @@ The shards are written here and only described through TFDS, whose own writer ne
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 from fet_jax import files
 from fet_jax.corpus import Mention, Sentence
 from fet_jax.data.dataset import BLOCK_SIZE, FORMAT, MANIFEST, VERSION
-from fet_jax.data.summary import summarise
+from fet_jax.data.summary import summarise, what_was_skipped
 from fet_jax.errors import UserError
 from fet_jax.taxonomy import Labels, Taxonomy
 
@@ -32,19 +33,12 @@ _WRITER_OPTIONS = "group_size:1,uncompressed"
 def prepare(
     splits: Mapping[str, Iterable[Sentence]], out: files.PathLike, notes: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """Writes the splits to the new folder `out`, whole or not at all, and returns its manifest.
-
-    Each split is read twice: the masks need the list of types.
-    """
+    """Writes the splits to the new folder `out`, whole or not at all, and returns its manifest."""
     with files.new_folder(files.resolve(out), MANIFEST) as folder:
-        summaries = {name: summarise(sentences) for name, sentences in splits.items()}
-        for name, summary in summaries.items():
-            if summary["mentions"] == summary["unlabelled"]:
-                raise UserError(f"the {name} split has no labelled mention")
-        taxonomy = Taxonomy(path for summary in summaries.values() for path in summary.pop("type_counts"))
-        for name, summary in summaries.items():
-            summary["shards"] = _write_split(folder, name, splits[name], summary["sentences"], taxonomy)
-            summary["sha256"] = hashlib.sha256("".join(s["sha256"] for s in summary["shards"]).encode()).hexdigest()
+        # The masks need the list of types, so the records wait on disk without them until all are read.
+        drafts = {name: _Draft(folder, name, sentences) for name, sentences in splits.items()}
+        taxonomy = Taxonomy(path for draft in drafts.values() for labels in draft.label_sets for path in labels)
+        summaries = {name: draft.finish(taxonomy) for name, draft in drafts.items()}
         _write_tfds_metadata(folder, summaries, taxonomy)
         manifest = {"format": FORMAT, "version": VERSION, "types": taxonomy.types, "splits": summaries, "notes": notes}
         files.write_json(epath.Path(folder, MANIFEST), manifest)
@@ -71,36 +65,58 @@ def read_shard(path: epath.Path, sha256: str, types: list[str]) -> Iterator[Sent
         reader.close()
 
 
-def _write_split(
-    folder: Path, split: str, sentences: Iterable[Sentence], count: int, taxonomy: Taxonomy
-) -> list[dict[str, Any]]:
-    @lru_cache(maxsize=1 << 12)
-    def mask(labels: Labels) -> bytes:
-        return taxonomy.masks([labels]).tobytes()
+class _Draft:
+    """One split's records, without their masks."""
 
-    shards: list[dict[str, Any]] = []
-    stream, total = iter(sentences), -(-count // BLOCK_SIZE)
-    for number in range(total):
-        path = folder / f"{_NAME}-{split}.array_record-{number:05}-of-{total:05}"
-        writer = ArrayRecordWriter(str(path), _WRITER_OPTIONS)
-        written = 0
-        for sentence in islice(stream, BLOCK_SIZE):
-            writer.write(_serialise(sentence, b"".join([mask(mention.labels) for mention in sentence.mentions])))
-            written += 1
-        writer.close()
-        shards.append({"file": path.name, "records": written, "sha256": files.sha256(epath.Path(path))})
-    if sum(shard["records"] for shard in shards) != count or next(stream, None):
-        raise UserError(f"the {split} file changed while it was being read")
-    return shards
+    def __init__(self, folder: Path, name: str, sentences: Iterable[Sentence]) -> None:
+        self._stem = folder / f"{_NAME}-{name}"
+        self._blocks: list[Path] = []
+        self.label_sets: dict[Labels, int] = defaultdict(count().__next__)
+        self._summary = summarise(self._spooled(sentences)) | what_was_skipped(sentences)
+        del self._summary["type_counts"]
+        if self._summary["mentions"] == self._summary["unlabelled"]:
+            raise UserError(f"the {name} split has no labelled mention")
+
+    def _spooled(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        stream = iter(sentences)
+        for first in stream:
+            records = []
+            for sentence in chain([first], islice(stream, BLOCK_SIZE - 1)):
+                records.append((_serialise(sentence), [self.label_sets[m.labels] for m in sentence.mentions]))
+                yield sentence
+            self._blocks.append(Path(f"{self._stem}.{len(self._blocks)}"))
+            self._blocks[-1].write_bytes(msgspec.msgpack.encode(records))
+
+    def finish(self, taxonomy: Taxonomy) -> dict[str, Any]:
+        """Writes the shards, and returns the split's entry in the manifest."""
+        label_sets, shards = list(self.label_sets), []
+
+        @lru_cache(maxsize=1 << 12)
+        def mask(label_set: int) -> bytes:
+            return taxonomy.masks([label_sets[label_set]]).tobytes()
+
+        masks_alone = tf_example_pb2.Example()
+        masks = masks_alone.features.feature["type_mask"].bytes_list.value
+        masks.append(b"")
+        for number, block in enumerate(self._blocks):
+            path = epath.Path(f"{self._stem}.array_record-{number:05}-of-{len(self._blocks):05}")
+            writer, records = ArrayRecordWriter(str(path), _WRITER_OPTIONS), msgspec.msgpack.decode(block.read_bytes())
+            for record, sets in records:
+                masks[0] = b"".join(map(mask, sets))
+                writer.write(record + masks_alone.SerializeToString())  # protocol buffers merge when they are joined
+            writer.close()
+            block.unlink()
+            shards.append({"file": path.name, "records": len(records), "sha256": files.sha256(path)})
+        digest = hashlib.sha256("".join(str(shard["sha256"]) for shard in shards).encode()).hexdigest()
+        return self._summary | {"shards": shards, "sha256": digest}
 
 
-def _serialise(sentence: Sentence, masks: bytes) -> bytes:
+def _serialise(sentence: Sentence) -> bytes:
     example = tf_example_pb2.Example()
     feature = example.features.feature
     feature["tokens"].bytes_list.value.extend(list(map(str.encode, sentence.tokens)))
     feature["start"].int64_list.value.extend([mention.start for mention in sentence.mentions])
     feature["end"].int64_list.value.extend([mention.end for mention in sentence.mentions])
-    feature["type_mask"].bytes_list.value.append(masks)
     metadata = {k: v for k, v in (sentence.source or {}).items() if k not in ("tokens", "text", "mentions")}
     feature["metadata"].bytes_list.value.append(msgspec.json.encode(metadata))
     return example.SerializeToString(deterministic=True)

@@ -29,7 +29,12 @@ def summarise(sentences: Iterable[Sentence]) -> dict[str, Any]:
         "clean_fraction": clean / max(mentions - unlabelled, 1),
         "type_counts": dict(sorted(type_counts.items())),
     }
-    if isinstance(sentences, Corpus):
-        skipped = sentences.skipped
-        summary |= {"format": sentences.format, "skipped": dict(skipped.counts), "first_lines": skipped.first_lines}
-    return summary
+    return summary | what_was_skipped(sentences)
+
+
+def what_was_skipped(sentences: Iterable[Sentence]) -> dict[str, Any]:
+    """For a file that has been read."""
+    if not isinstance(sentences, Corpus):
+        return {}
+    skipped = sentences.skipped
+    return {"format": sentences.format, "skipped": dict(skipped.counts), "first_lines": skipped.first_lines}

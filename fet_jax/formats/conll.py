@@ -31,7 +31,19 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
     tokens: list[str] = []
     tags: list[str] = []
     first = 0
+    separator, known_tags = "\t" if "\t" in head[-1] else " ", {"O"}
     for number, line in lines:
+        cells = line.split(separator)
+        # Nearly every line is an ordinary token in mid-sentence.
+        if (
+            tokens
+            and len(cells) == columns.width
+            and cells[columns.tag] in known_tags
+            and cells[columns.token].isalnum()
+        ):
+            tokens.append(cells[columns.token])
+            tags.append(cells[columns.tag])
+            continue
         cells = _cells(line)
         if not cells or cells[0] == "-DOCSTART-":
             if tokens:
@@ -49,6 +61,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
             if not (tag and columns.bare_tags):
                 raise LineError(path, number, f"{tag!r} is not a tag such as O, B-PER or I-PER")
             tag = f"I-{tag}"
+        known_tags.add(tag)
         first = first if tokens else number
         tokens.append(cells[columns.token])
         tags.append(tag)
@@ -84,10 +97,13 @@ def _spans(tags: Sequence[str]) -> list[Span]:
     spans: list[Span] = []
     open_kind = None
     for position, tag in enumerate(tags):
+        if tag == "O":
+            open_kind = None
+            continue
         prefix, kind = tag[0], tag[2:]
         if prefix in "IELM" and kind == open_kind:
             spans[-1] = spans[-1]._replace(end=position + 1)
-        elif prefix != "O":
+        else:
             # A tag is a path only if it starts with a slash: MultiCoNER's Medication/Vaccine is one flat type.
             spans.append(Span(position, position + 1, (kind if kind.startswith("/") else kind.replace("/", "|"),)))
         open_kind = kind if prefix in "BIM" else None

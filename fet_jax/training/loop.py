@@ -66,6 +66,9 @@ class _Loop:
     def run(self, best: BestModel, progress: Progress, stop: threading.Event) -> None:
         every = self._config.train.checkpoint_every
         vote = mesh.Vote(self._devices)
+        # An accelerator should always have a step queued. On a CPU that would only double the buffers.
+        queued = int(jax.default_backend() != "cpu")
+        self._load_next_batch()
         clock = saved_at = time.monotonic()
         while self.done < self.total:
             self._advance()
@@ -73,8 +76,7 @@ class _Loop:
             stopping, overdue = vote(stop.is_set(), time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS)
             epoch_ends = self.done % self._batches.steps_per_epoch == 0 or self.done == self.total
             saving = stopping or self.done == self.total or (self.done % every == 0 if every else overdue)
-            # Otherwise the newest step is left running while the next batch is built.
-            mentions = self._read_results(progress, leave=0 if is_first or epoch_ends or saving else 1)
+            mentions = self._read_results(progress, leave=0 if is_first or epoch_ends or saving else queued)
             if is_first:  # it compiles, so it is timed apart
                 self.first_step_at = time.monotonic()
             if not is_first or (self.done == self.total and not self.record["seconds"]):
@@ -94,11 +96,15 @@ class _Loop:
             clock = time.monotonic()
 
     def _advance(self) -> None:
-        batch = mesh.put(self._batches[self.done], mesh.split(self._devices, axis=1))
+        """Starts a step, and builds the next batch while it runs."""
         knobs = schedule.knobs_at(self._config, self.done, self.total)
-        self._state, measures = self._step(self._state, self._frozen, batch, knobs)
+        self._state, measures = self._step(self._state, self._frozen, self._next_batch, knobs)
         self.done += 1
         self._unread.append((self.done, measures))
+        self._load_next_batch()
+
+    def _load_next_batch(self) -> None:
+        self._next_batch = mesh.put(self._batches[self.done], mesh.split(self._devices, axis=1))
 
     def _read_results(self, progress: Progress, leave: int) -> int:
         mentions = 0

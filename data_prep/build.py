@@ -1,7 +1,7 @@
 """Applies a recipe: finds the files, filters them, draws the dev split and writes the shards."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any

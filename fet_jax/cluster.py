@@ -52,6 +52,8 @@ def wait_for_all(name: str) -> None:
 
 def exchange(mine: bytes) -> Sequence[bytes]:
     """Every process's bytes, in the order of the processes."""
+    if jax.process_count() == 1:
+        return [mine]
     sizes = multihost_utils.process_allgather(np.int32(len(mine))).ravel()
     # A power of two, so that few sizes are compiled.
     padded = np.frombuffer(mine.ljust(1 << int(sizes.max()).bit_length(), b"\0"), np.uint8)

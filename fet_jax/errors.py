@@ -10,12 +10,3 @@ class LineError(UserError):
 
     def __init__(self, path: object, line: int, problem: object) -> None:
         super().__init__(f"{path}:{line}: {problem}")
-
-
-class Preempted(BaseException):
-    """Training saved its state and stopped early. The same command continues it.
-
-    Like KeyboardInterrupt, it is not an Exception, which a library on the way up might swallow.
-    """
-
-    EXIT_STATUS = 75  # EX_TEMPFAIL in sysexits.h

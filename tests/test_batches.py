@@ -112,6 +112,12 @@ def test_a_batch_depends_on_the_seed_and_step_alone(sample, tiny_bert):
     assert not np.array_equal(ids[0], ids[13]) and not np.array_equal(ids[0], batches(seed=1)[0][0]["ids"][0])
 
 
+def test_hiding_masks_just_the_chosen_names():
+    examples = tokenise([Sentence(["10", "11", "12", "13"], [Mention(0, 1), Mention(1, 3)])], Numbers())
+    [(_, inputs)] = inference_batches(LAYOUTS["shared"](examples).hiding(np.array([1]), mask_id=9), 16, 1)
+    assert inputs["ids"][0, :6].tolist() == [1, 10, 9, 9, 13, 3]
+
+
 def test_rows_that_repeat_a_sentence_share_it_but_stay_separate_mentions():
     examples = tokenise([Sentence(["10", "11"], [Mention(0, 1)])] * 3, Numbers())
     assert (len(examples), examples.ids.tolist()) == (3, [10, 11])

@@ -1,5 +1,6 @@
 """Real processes on loopback: topologies, faults, and remote paths."""
 
+import base64
 import json
 import shutil
 import signal
@@ -11,8 +12,11 @@ import pytest
 from helpers import FET_JAX, ROOT, assert_same_weights, finish, losses, read_metrics, start, tiny_settings, wait_until
 from stand_ins import bucket
 
+from fet_jax import files
 from fet_jax.data import shards
 from fet_jax.data.dataset import open_dataset
+from fet_jax.errors import UserError
+from fet_jax.training import lock
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +73,13 @@ def test_four_devices_train_as_one_does_and_resume_on_fewer(train, unbroken, tmp
     wait_until(has_checkpoint(tmp_path / "4"), job)
     job.terminate()
     finish(job, status=75)
+    shardings = json.loads(next(tmp_path.glob("4/checkpoints/*/state/_sharding")).read_text())
+    split = [
+        base64.b64decode(name)
+        for name, sharding in shardings.items()
+        if "data" in json.loads(sharding)["partition_spec"]
+    ]
+    assert split and all(name.startswith(b"optimizer") for name in split)
     folders = {count: shutil.copytree(tmp_path / "4", tmp_path / str(count)) for count in (1, 2)} | {4: tmp_path / "4"}
     for count, job in [(count, on_devices(count, *train(folder))) for count, folder in folders.items()]:
         assert "resuming from step" in finish(job)[1]
@@ -155,10 +166,6 @@ def test_data_and_runs_on_a_bucket(train, unbroken, sample, data, tmp_path):
 
 
 def test_a_lease_keeps_out_a_second_job_until_it_goes_silent(tmp_path, monkeypatch):
-    from fet_jax import files
-    from fet_jax.errors import UserError
-    from fet_jax.training import lock
-
     monkeypatch.setattr(files, "is_remote", lambda _: True)
     monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.2)
     path = files.epath.Path(tmp_path / "lock")

@@ -33,7 +33,7 @@ HUB = [
 
 
 def load(name, *settings):
-    model = initial.load_encoder(tiny_config(name, *settings), {"train": SENTENCES * 2}, None)
+    model = initial.load_encoder(tiny_config(name, *settings), {"train": SENTENCES * 2})
     return initial.add_head(model, Taxonomy(["/a"]))
 
 
@@ -153,6 +153,15 @@ def test_dropout_is_unbiased_and_independent():
     assert abs(masks[0].mean() - 1) < 0.01 and abs((masks[0] == 0).mean() - 0.25) < 0.01
     variants = [*masks, np.roll(masks[0], 1, 0), np.roll(masks[0], 1, 1)]
     assert np.abs(np.corrcoef([mask.ravel() for mask in variants]) - np.eye(5)).max() < 0.015
+
+
+def test_a_bfloat16_checkpoint_with_only_a_vocabulary_file_loads(tiny_bert, tmp_path):
+    shutil.copy(tiny_bert / "config.json", tmp_path)
+    vocabulary = json.loads((tiny_bert / "tokenizer.json").read_text())["model"]["vocab"]
+    (tmp_path / "vocab.txt").write_text("\n".join(vocabulary))
+    stored = safetensors.numpy.load_file(tiny_bert / "model.safetensors")
+    safetensors.numpy.save_file({k: v.astype(jnp.bfloat16) for k, v in stored.items()}, tmp_path / "model.safetensors")
+    np.testing.assert_allclose(features(load(tmp_path)), features(load(tiny_bert)), atol=0.05)
 
 
 def test_unusable_checkpoints_are_refused(tiny_bert, tmp_path):

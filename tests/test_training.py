@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -13,7 +14,8 @@ from fet_jax import Typer, files, mesh, model, training
 from fet_jax.config import Config, load_config
 from fet_jax.data import shards
 from fet_jax.data.dataset import open_dataset
-from fet_jax.errors import Preempted, UserError
+from fet_jax.errors import UserError
+from fet_jax.preemption import Preempted
 from fet_jax.training import initial, lock, schedule, step
 from fet_jax.training.assembly import assemble
 
@@ -109,6 +111,9 @@ def test_one_noisy_mention_and_no_dev(tmp_path):
     assert metrics["dev"] is None and metrics["best_step"] == 4 and np.isfinite(losses(metrics)).all()
     assert model.load(tmp_path / "run").params["encoder"]["words"]["embedding"][2:].tolist() == [[1, 0], [0, 1]]
     assert Typer.load(tmp_path / "run").predict("Jordan", [(0, 6)])[0]["labels"] in (["/a"], ["/b"])
+    (tmp_path / "vectors.txt").write_text("jordan 1 1\nwon 0 1\n")
+    with pytest.raises(UserError, match="embeddings differ"):
+        training.train(tmp_path, tmp_path / "run", config)
 
 
 def test_accumulation_and_rematerialisation_change_nothing(sample, tiny_bert):
@@ -145,6 +150,15 @@ def test_length_of_a_run():
 
     assert (total(1000), total(20), total(1)) == (3000, 300, 30)
     assert (total(10, epochs=2), total(10, max_steps=99), total(10, epochs=2, max_steps=15)) == (20, 99, 15)
+
+
+def test_the_manual_lists_exactly_the_settings():
+    rows = [
+        line.split("|")[1]
+        for line in (ROOT / "docs/training.md").read_text().partition("## Settings")[2].splitlines()
+        if "|" in line
+    ]
+    assert set(re.findall(r"`([\w.]+)`", " ".join(rows))) == set(Config().flat())
 
 
 def test_settings_come_from_file_then_overrides(tmp_path):

@@ -1,10 +1,11 @@
 import json
+import re
 import shutil
 import sys
 
 import jax
 import pytest
-from helpers import FET_JAX, finish, read_metrics, row, start, write_rows
+from helpers import FET_JAX, ROOT, finish, read_metrics, row, start, write_rows
 
 from fet_jax import Typer
 from fet_jax.cli import main
@@ -127,3 +128,10 @@ def test_the_demo_settles_names_by_context(tmp_path):
     jordans = [line.split()[-2] for line in output.splitlines() if "[Jordan]" in line]
     assert jordans == ["/person/athlete", "/location/country", "/location/river"]
     assert read_metrics(tmp_path / "run")["test"]["strict"] > 90
+
+
+def test_the_manuals_python_examples_run(run, capsys):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/predicting.md").read_text(), re.DOTALL):
+        names = {}
+        exec(example.replace("runs/demo", str(run)), names)
+    assert capsys.readouterr().out.startswith("Ford [") and names["penalty"] > 0

@@ -9,8 +9,9 @@ from typing import NoReturn
 
 import click
 
-from fet_jax.cli import analysis, data, models
-from fet_jax.errors import Preempted, UserError
+from fet_jax import preemption
+from fet_jax.cli import analysis, data, models, runtime
+from fet_jax.errors import UserError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,19 +37,19 @@ def main(command: click.Command = commands) -> None:
     warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     try:
         command()
-    except Preempted as notice:
-        _exit(str(notice), Preempted.EXIT_STATUS)
+    except preemption.Preempted as notice:
+        click.echo(notice, err=True)
+        sys.exit(preemption.EXIT_STATUS)
     except UserError as error:
-        _exit(f"error: {error}", 1)
+        _fail(f"error: {error}")
     except OSError as error:
-        _exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error!r}", 1)
+        _fail(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error!r}")
     except Exception:
-        _exit(traceback.format_exc().rstrip(), 1)
+        _fail(traceback.format_exc().rstrip())
 
 
-def _exit(message: str, status: int) -> NoReturn:
+def _fail(message: str) -> NoReturn:
     click.echo(message, err=True)
-    jax = sys.modules.get("jax")
-    if jax and hasattr(jax, "distributed") and jax.distributed.is_initialized() and status != Preempted.EXIT_STATUS:
-        os._exit(status)  # a normal exit waits for the other hosts, which are waiting for this one
-    sys.exit(status)
+    if runtime.is_distributed():
+        os._exit(1)  # a normal exit waits for the other hosts, which are waiting for this one
+    sys.exit(1)

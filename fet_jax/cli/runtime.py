@@ -5,19 +5,17 @@ import os
 import signal
 import sys
 
-from fet_jax.errors import Preempted
+from fet_jax import preemption
 
 
 def start_jax() -> bool:
     """Says whether this process is the one that prints."""
-    import jax
-
     from fet_jax import cluster, mesh
 
     mesh.keep_freed_memory()
     mesh.cache_compilations()
     cluster.join()
-    if jax.distributed.is_initialized():
+    if is_distributed():
         # The CPU's collectives announce themselves on standard output, which is for results alone.
         sys.stdout = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
@@ -26,10 +24,17 @@ def start_jax() -> bool:
     return cluster.is_leader()
 
 
+def is_distributed() -> bool:
+    jax = sys.modules.get("jax")
+    return hasattr(jax, "distributed") and jax.distributed.is_initialized()  # type: ignore[union-attr]
+
+
 def expect_preemption() -> None:
-    """Makes a SIGTERM outside the training loop, when there is no state to save, also mean "run me again"."""
+    """Makes a SIGTERM outside the training loop also mean "run me again"."""
 
     def stop(*_: object) -> None:
-        raise Preempted("stopped; the same command continues")
+        if not is_distributed():
+            raise preemption.Preempted("stopped; the same command continues")
+        preemption.noticed.set()  # all hosts then stop together, at the next step
 
     signal.signal(signal.SIGTERM, stop)

@@ -34,7 +34,9 @@ def read_lines(path: files.PathLike, encoding: str | None = None) -> Iterator[Li
                     line = line.removeprefix("\ufeff")
                 yield number, line.removesuffix("\n")
         except UnicodeError:
-            problem = f"not {encoding or 'UTF-8'} text; name its encoding, as in --encoding latin-1 or utf-16"
+            problem = f"not {encoding or 'UTF-8'} text" + (
+                "" if encoding else "; name its encoding, as in --encoding latin-1 or utf-16"
+            )
             raise LineError(path, max(number, 1), problem) from None
         except LookupError:
             raise UserError(f"unknown encoding {encoding!r}") from None

@@ -4,6 +4,7 @@ Shimaoka et al. add a column of features after the labels. NFETC puts the name, 
 """
 
 import re
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from fet_jax.errors import LineError
@@ -27,7 +28,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
     width = 5 if is_nfetc else 4
     # A file for `predict` may have no labels at all.
     narrowest = 3 if all(len(cells) == 3 for cells in sample) else width
-    widest = max(width, len(sample[0]) if sample else 0)
+    widest = max(width, statistics.mode(map(len, sample)) if sample else 0)
     for number, line in lines:
         if not line.strip() or _HEADER.match(line):
             continue

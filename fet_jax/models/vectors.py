@@ -9,13 +9,11 @@ from fet_jax.errors import LineError
 from fet_jax.formats.lines import read_lines
 
 
-def read_vectors(
-    path: files.PathLike, max_words: int, wanted: Container[str], encoding: str | None = None
-) -> tuple[list[str], np.ndarray]:
+def read_vectors(path: files.PathLike, max_words: int, wanted: Container[str]) -> tuple[list[str], np.ndarray]:
     """The first `max_words` vectors, which are the commonest words, and those of any `wanted` word after them."""
     vectors: dict[str, np.ndarray] = {}
     size = 0
-    for number, line in read_lines(path, encoding):
+    for number, line in read_lines(path, "UTF-8"):
         line = line.rstrip(" \t").replace("\t", " ")
         if not line:
             continue

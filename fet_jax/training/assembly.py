@@ -30,12 +30,12 @@ class Assembly(NamedTuple):
     seconds: float  # spent on reading, tokenising and packing
 
 
-def assemble(splits: Mapping[str, Split], config: Config, devices: int, encoding: str | None = None) -> Assembly:
+def assemble(splits: Mapping[str, Split], config: Config, devices: int) -> Assembly:
     if config.vat.perturb == "words" and not config.encoder.is_nfetc:
         raise UserError("vat.perturb=words is for encoder.name=nfetc")
     if config.clsc.weight and config.train.accumulate > 1:
         raise UserError("CLSC's graph spans the whole batch, so it needs train.accumulate=1")
-    model = initial.load_encoder(config, splits, encoding)
+    model = initial.load_encoder(config, splits)
     settings = model.config.train
     assert settings.batch_size is not None
 

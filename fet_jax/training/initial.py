@@ -25,9 +25,9 @@ from fet_jax.taxonomy import Taxonomy
 _NO_TYPES = Taxonomy(())
 
 
-def load_encoder(config: Config, splits: Mapping[str, Split], encoding: str | None) -> Model:
+def load_encoder(config: Config, splits: Mapping[str, Split]) -> Model:
     """A model with no types yet, and with only the parameters that come pretrained."""
-    return _nfetc(config, splits, encoding) if config.encoder.is_nfetc else _transformer(config)
+    return _nfetc(config, splits) if config.encoder.is_nfetc else _transformer(config)
 
 
 def add_head(model: Model, taxonomy: Taxonomy) -> Model:
@@ -82,7 +82,7 @@ def _transformer(config: Config) -> Model:
     return Model(_with_defaults(config, defaults), _NO_TYPES, pretrained.read_tokenizer(folder), sizes, params)
 
 
-def _nfetc(config: Config, splits: Mapping[str, Split], encoding: str | None) -> Model:
+def _nfetc(config: Config, splits: Mapping[str, Split]) -> Model:
     settings = config.encoder
     spellings: Counter[str] = Counter()
     # Given vectors are not learnt from the text, so it is fair to keep those of dev's and test's words too.
@@ -92,7 +92,7 @@ def _nfetc(config: Config, splits: Mapping[str, Split], encoding: str | None) ->
     params = {}
     if settings.vectors:
         wanted = {form for word in map(unescape, spellings) for form in (word, word.lower())}
-        words, vectors = read_vectors(settings.vectors, settings.max_words, wanted, encoding)
+        words, vectors = read_vectors(settings.vectors, settings.max_words, wanted)
         word_size = vectors.shape[1]
         unknown = np.random.default_rng(0).uniform(-1, 1, word_size)
         params["words"] = {"embedding": np.vstack([np.zeros(word_size), unknown, vectors], dtype=np.float32)}

@@ -39,13 +39,11 @@ def train(
     splits = open_dataset(data, encoding) | ({"trusted": open_file(trusted, encoding)} if trusted else {})
     if "train" not in splits:
         raise UserError(f"{data} has no train split: expected a file such as train.jsonl")
-    model, batches, prior, held_out, sources, reading_seconds = assemble(
-        splits, config or Config(), devices.size, encoding
-    )
+    model, batches, prior, held_out, sources, reading_seconds = assemble(splits, config or Config(), devices.size)
 
     with ExitStack() as held:
-        _claim(folder, run_folder.describe(model, sources, files.resolve(data)), held)
-        if finished := _finished(folder, schedule.total_steps(model.config, batches.steps_per_epoch)):
+        description = run_folder.describe(model, sources, files.resolve(data))
+        if finished := _claim(folder, description, schedule.total_steps(model.config, batches.steps_per_epoch), held):
             log.info("%s has already finished", out)
             return finished
         hardware = f"{devices.size} x {mesh.kind()}"
@@ -82,17 +80,19 @@ def train(
     return result
 
 
-def _claim(folder: epath.Path, description: Mapping[str, Any], held: ExitStack) -> None:
-    """Locks the folder until `held` closes, and records the run in it."""
+def _claim(folder: epath.Path, description: Mapping[str, Any], steps: int, held: ExitStack) -> dict[str, Any] | None:
+    """Locks the folder until `held` closes, and records the run in it. Returns its metrics if it has no steps left."""
     if cluster.is_leader():
         folder.mkdir(parents=True, exist_ok=True)
         held.enter_context(lock.hold(folder / run_folder.LOCK))
         run_folder.refuse_different(folder, description)
-        files.write_json(folder / run_folder.MANIFEST, description)
+        if not _finished(folder, steps):
+            files.write_json(folder / run_folder.MANIFEST, description)
     cluster.wait_for_all("run claimed")
     if not (folder / run_folder.MANIFEST).exists():
         raise UserError(f"{folder} is not shared by all hosts; put the run on gs:// or a shared file system")
     run_folder.refuse_different(folder, description)
+    return _finished(folder, steps)
 
 
 def _finished(folder: epath.Path, steps: int) -> dict[str, Any] | None:

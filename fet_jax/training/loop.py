@@ -2,12 +2,9 @@
 
 import logging
 import math
-import signal
-import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any
 
 import jax
@@ -15,10 +12,10 @@ import jax.numpy as jnp
 from etils import epath
 from jax.sharding import Mesh
 
-from fet_jax import mesh
+from fet_jax import cluster, mesh, preemption
 from fet_jax.checkpoint import Checkpoints
 from fet_jax.data.batches import TrainingBatches
-from fet_jax.errors import Preempted, UserError
+from fet_jax.errors import UserError
 from fet_jax.model import Model
 from fet_jax.training import run_folder, schedule, step
 from fet_jax.training.initial import split_frozen
@@ -32,13 +29,15 @@ log = logging.getLogger(__name__)
 
 def fit(model: Model, batches: TrainingBatches, best: BestModel, folder: epath.Path, devices: Mesh) -> dict[str, Any]:
     """Trains from the latest checkpoint, if any, to the last step. Returns the run's record."""
-    with closing(Checkpoints(folder / run_folder.CHECKPOINTS)) as checkpoints, _stop_requests() as stop:
+    with closing(Checkpoints(folder / run_folder.CHECKPOINTS)) as checkpoints, preemption.deferred():
         loop = _Loop(model, batches, checkpoints, devices)
         if loop.done < loop.total:
             with closing(Progress(folder / run_folder.EVENTS, loop.done, loop.total)) as progress:
-                loop.run(best, progress, stop)
-    if loop.done < loop.total:
-        raise Preempted(f"stopped and saved at step {loop.done} of {loop.total}; the same command continues")
+                loop.run(best, progress)
+    # A notice in the last step counts too, or a sweep would go on to its next run.
+    if any(cluster.exchange(b"stop" * preemption.noticed.is_set())):
+        preemption.noticed.clear()
+        raise preemption.Preempted(f"stopped and saved at step {loop.done} of {loop.total}; the same command continues")
     return loop.record | {"steps": loop.done, "first_step_at": loop.first_step_at}
 
 
@@ -63,7 +62,7 @@ class _Loop:
             )
             self.record = {"history": [], "epoch_loss": 0.0, "epoch_mentions": 0, "timed_mentions": 0, "seconds": 0.0}
 
-    def run(self, best: BestModel, progress: Progress, stop: threading.Event) -> None:
+    def run(self, best: BestModel, progress: Progress) -> None:
         every = self._config.train.checkpoint_every
         vote = mesh.Vote(self._devices)
         # An accelerator should always have a step queued. On a CPU that would only double the buffers.
@@ -73,7 +72,9 @@ class _Loop:
         while self.done < self.total:
             self._advance()
             is_first = self.first_step_at is None
-            stopping, overdue = vote(stop.is_set(), time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS)
+            stopping, overdue = vote(
+                preemption.noticed.is_set(), time.monotonic() > saved_at + _SECONDS_BETWEEN_CHECKPOINTS
+            )
             epoch_ends = self.done % self._batches.steps_per_epoch == 0 or self.done == self.total
             saving = stopping or self.done == self.total or (self.done % every == 0 if every else overdue)
             mentions = self._read_results(progress, leave=0 if is_first or epoch_ends or saving else queued)
@@ -138,17 +139,3 @@ def _diverged(what: str, number: int) -> UserError:
         f"the {what} turned NaN or infinite at step {number}, and nothing was saved after that; "
         "start a run with a lower train.learning_rate"
     )
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """SIGTERM, which is how a preemption is announced, sets the event in place of ending the process."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-    previous = signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -1,16 +1,20 @@
 """A run's folder: what it was started with, and the refusal to mix two runs in it."""
 
+import hashlib
 import platform
 from collections.abc import Mapping
 from importlib import metadata
 from typing import Any
 
+import jax
+import numpy as np
 from etils import epath
 
 from fet_jax import files
 from fet_jax.config import flatten
 from fet_jax.errors import UserError
 from fet_jax.model import Model
+from fet_jax.training.initial import split_frozen
 
 FORMAT = "fet-jax run"
 VERSION = 1
@@ -29,9 +33,18 @@ def describe(model: Model, data: Mapping[str, Any], data_folder: epath.Path) -> 
         "config": model.config.model_dump(mode="json"),
         "data_folder": str(data_folder),
         "data": data,
+        "embeddings_sha256": _fingerprint(model),
         "types": list(model.taxonomy.types),
         "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
     }
+
+
+def _fingerprint(model: Model) -> str:
+    """Of what a resumed run loads afresh, not from its checkpoint."""
+    digest = hashlib.sha256(model.tokenizer.to_json().encode())
+    for table in jax.tree.leaves(split_frozen(model)[1]) if not model.config.encoder.random_weights else ():
+        digest.update(np.ascontiguousarray(table).data)
+    return digest.hexdigest()
 
 
 def refuse_foreign(folder: epath.Path) -> None:
@@ -64,5 +77,7 @@ def refuse_different(folder: epath.Path, wanted: Mapping[str, Any]) -> None:
         for key, value in flatten(wanted["config"])
         if key not in _MAY_CHANGE and before.get(key, value) != value
     ]
+    if not differences and stored["embeddings_sha256"] != wanted["embeddings_sha256"]:
+        differences.append("the encoder's vocabulary or embeddings differ")
     if differences:
         raise UserError(f"{folder} holds another run: {'; '.join(differences)}. Choose another --out")

@@ -108,6 +108,8 @@ class Config(_Settings, frozen=True):
         known = self.flat()
         nested = self.model_dump()
         for key, value in flatten(settings):
+            if value is None and key not in known and key in nested:
+                continue  # a section with all its lines commented out
             if key not in known:
                 raise UserError(f"unknown setting {key!r}; did you mean {_nearest(key, known)!r}?")
             section, _, name = key.rpartition(".")

@@ -126,8 +126,8 @@ def test_rows_that_repeat_a_sentence_share_it_but_stay_separate_mentions():
 
 def test_markers_and_escapes_stay_text(tiny_bert):
     tokenizer = read_tokenizer(tiny_bert)
-    found = tokenizer.encode(["[SEP]", "[MASK]", "-LRB-", "a\\/b", "\u200b", ""])
-    assert found == tokenizer.encode(["[sep]", "[mask]", "(", "a/b", "", ""]) and found[-1] == []
+    found = tokenizer.encode(["[SEP]", "[MASK]", "-LRB-", "a\\/b", "e\u0301", "\u200b", ""])
+    assert found == tokenizer.encode(["[sep]", "[mask]", "(", "a/b", "\u00e9", "", ""]) and found[-1] == []
 
 
 def test_markers_stay_text_in_a_sentencepiece_vocabulary():

@@ -26,6 +26,7 @@ FILES = {
     '{"text": "in #Oslo", "mentions": [{"start": 4, "end": 8, "labels": ["LOC"], "text": "Oslo"}]}\n',
     "tsv": '1\t3\t" Zoë Lee left\t/PER\n2\t3\tin # Oslo\t/LOC\n',
     "spreadsheet": 'Start\tEnd\tSentence\tLabels\n1\t3\t""" Zoë Lee left"\t/PER\n\t\t\t\n2\t3\tin # Oslo\t/LOC\n',
+    "data frame": '1.0\t3.0\t" Zoë Lee left\t/PER\n2.0\t3.0\tin # Oslo\t/LOC\n',
     "shimaoka": '1\t3\t" Zoë Lee left\t/PER\tHEAD|Lee\n2\t3\tin # Oslo\t/LOC\tHEAD|Oslo\n',
     "nfetc": '1\t3\t" Zoë Lee left\t" Zoë Lee left\t/PER\n2\t3\tin # Oslo\t# Oslo <PAD>\t/LOC\n',
     "iob2": '# id 1\n" O\nZoë B-PER\nLee I-PER\nleft O\n\n# comment\nin O\n# O\nOslo B-LOC\n',

@@ -1,6 +1,7 @@
 """Turns words into the ids that an encoder reads: word pieces for a transformer, whole words for NFETC."""
 
 import json
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -14,7 +15,8 @@ _ESCAPES = {
 
 
 def unescape(word: str) -> str:
-    return _ESCAPES.get(word) or word.replace("\\/", "/").replace("\\*", "*")
+    """The word as an encoder should see it: no corpus escapes, and accents joined to their letters."""
+    return _ESCAPES.get(word) or unicodedata.normalize("NFC", word).replace("\\/", "/").replace("\\*", "*")
 
 
 class Tokenizer(Protocol):

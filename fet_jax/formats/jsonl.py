@@ -51,7 +51,7 @@ def record(row: Any) -> Record:
     try:
         if isinstance(row, dict) and "mention_span" in row:
             return _choi_record(row)
-        typed = msgspec.convert(row, _Row)
+        typed = msgspec.convert(row, _Row, strict=False)  # data frames write the offset 1 as 1.0
     except msgspec.ValidationError as error:
         raise UserError(str(error)) from None
     content = typed.text if typed.tokens is None else typed.tokens

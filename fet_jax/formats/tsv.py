@@ -11,7 +11,7 @@ from fet_jax.errors import LineError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
 
-_OFFSETS = re.compile(r' *"?(-?\d{1,9})"? *\t *"?(-?\d{1,9})"? *\t')
+_OFFSETS = re.compile(r' *"?(-?\d{1,9})(?:\.0+)?"? *\t *"?(-?\d{1,9})(?:\.0+)?"? *\t')
 _HEADER = re.compile(r'"?start"?\t"?end"?\t', re.IGNORECASE)
 # How a spreadsheet saves a cell that holds a quote. In tokenised text, an opening quote is followed by a space.
 _QUOTED = re.compile(r'"(?! )((?:[^"]|"")*)"')

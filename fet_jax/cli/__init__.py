@@ -32,7 +32,8 @@ def main(command: click.Command = commands) -> None:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     # When a save fails, each of Orbax's threads reports it. The error that reaches this function says it once.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     sys.unraisablehook = lambda error: "Event loop is closed" in str(error.exc_value) or sys.__unraisablehook__(error)
     warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     try:

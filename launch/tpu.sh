@@ -78,7 +78,7 @@ describe() {
   [[ -z $dry_run ]] || return 0
   if answer=$(tpu describe "$name" "--format=value($fields)" 2>"$scratch/errors"); then
     read -r state found_type found_spot <<<"$answer"
-  elif ! grep -q NOT_FOUND "$scratch/errors"; then
+  elif ! grep -qi 'not[_ ]found' "$scratch/errors"; then
     cat "$scratch/errors" >&2
     state=UNKNOWN
   fi

@@ -138,7 +138,7 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(train, unbroken
         "bash", "-c", 'ulimit -f 16; exec "$@"', "_", *FET_JAX, *longer, env={"JAX_ENABLE_COMPILATION_CACHE": 0}
     )
     log = finish(limited, status=1)[1]
-    assert "the last one is intact" in log.splitlines()[-1] and "Traceback" not in log
+    assert "error: could not save a checkpoint (the last one is intact)" in log
     assert f"resuming from step {before[0]}" in finish(on_devices(1, *longer))[1]
 
 

@@ -128,13 +128,18 @@ def test_vat_is_zero_at_radius_zero_even_with_dropout(sample, tiny_bert):
 
 
 @pytest.mark.parametrize("encoder", ["bert", "nfetc"])
-def test_the_step_lowers_for_tpu_and_cuda(sample, tiny_bert, encoder):
+def test_the_bfloat16_step_runs_here_and_lowers_for_tpu_and_cuda(sample, tiny_bert, encoder):
     config = tiny_config(tiny_bert if encoder == "bert" else encoder, "train.precision=bfloat16")
     advance, state, frozen, batches = pieces_of_a_run(sample, config)
     exported = jax.export.export(advance, platforms=["tpu", "cuda"])(
         state, frozen, batches[0], schedule.knobs_at(config, 0, 9)
     )
     assert exported.platforms == ("tpu", "cuda") and "xbf16>" in exported.mlir_module()
+    seen = []
+    for _ in range(8):
+        state, measures = advance(state, frozen, batches[0], schedule.knobs_at(config, 1, 9))
+        seen.append(float(measures["loss"]))
+    assert seen[-1] < seen[0]
 
 
 def test_the_step_is_traced_once_for_a_whole_run(sample, tiny_bert, tmp_path, monkeypatch):

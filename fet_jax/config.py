@@ -48,7 +48,7 @@ class LossConfig(_Settings, frozen=True):
     alpha: Share = 0.0
     clean_only: Share = 1 / 3
     self_paced: bool = False
-    hide_names: Rate = 0.0
+    hide_names: Rate | None = None
 
 
 class VatConfig(_Settings, frozen=True):

@@ -12,7 +12,13 @@ from fet_jax.config import load_config
 
 ROOT = Path(__file__).parents[1]
 FET_JAX = [sys.executable, "-m", "fet_jax"]
-TINY_NFETC = ("encoder.word_size=8", "encoder.lstm_size=8", "encoder.position_size=4", "encoder.hidden_sizes=[8]")
+TINY_NFETC = (
+    "loss.hide_names=0",
+    "encoder.word_size=8",
+    "encoder.lstm_size=8",
+    "encoder.position_size=4",
+    "encoder.hidden_sizes=[8]",
+)
 
 
 def tiny_settings(encoder, *settings):

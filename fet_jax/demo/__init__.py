@@ -12,6 +12,7 @@ from fet_jax.typer import Typer
 
 SETTINGS = {
     "encoder": {"name": "nfetc", "word_size": 32, "lstm_size": 48, "hidden_sizes": [48]},
+    "loss": {"hide_names": 0},
     "train": {"batch_size": 32, "epochs": 12, "learning_rate": 0.01},
 }
 _SHOWN = (

@@ -74,6 +74,7 @@ def _transformer(config: Config) -> Model:
         "encoder.dropout": 0.1,
         "encoder.mention_layers": max(sizes.layers // 2, 1) if settings.layout == "shared" else 1,
         "encoder.max_length": min(64 if settings.layout == "shared" else 128, limit),
+        "loss.hide_names": 0.0,
         "train.batch_size": 32,
         # Larger encoders need smaller steps: this gives 4e-4 for MiniLM-L6 and 1e-4 for BERT-base.
         "train.learning_rate": float(f"{min(0.9 / (sizes.width * sizes.layers), 2e-3):.1g}"),
@@ -102,7 +103,7 @@ def _nfetc(config: Config, splits: Mapping[str, Split]) -> Model:
         words, word_size = list(dict.fromkeys(map(unescape, common))), settings.word_size
     vocabulary = WordTokenizer.FIRST_WORD + len(words)
     sizes = NfetcSizes(vocabulary, word_size, settings.position_size, settings.lstm_size, settings.hidden_sizes)
-    defaults = {"encoder.dropout": 0.3, "train.batch_size": 128, "train.learning_rate": 3e-3}
+    defaults = {"encoder.dropout": 0.3, "loss.hide_names": 0.15, "train.batch_size": 128, "train.learning_rate": 8e-3}
     return Model(_with_defaults(config, defaults), _NO_TYPES, WordTokenizer(words), sizes, params)
 
 

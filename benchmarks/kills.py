@@ -25,6 +25,7 @@ def kills(data: str, kills: int, seed: int, settings: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         unbroken, broken = Path(scratch, "unbroken"), Path(scratch, "broken")
         command = [*FET_JAX, "train", "--data", data, *settings, "--out"]
+        measure.run([*command, Path(scratch, "fills-the-compilation-cache"), "train.max_steps=1"])
         whole = measure.run([*command, unbroken]).seconds
         start_up = json.loads((unbroken / "metrics.json").read_text())["seconds_to_first_step"]
         for number in range(1, kills + 1):

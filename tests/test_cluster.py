@@ -166,13 +166,12 @@ def test_data_and_runs_on_a_bucket(train, unbroken, sample, data, tmp_path):
 
 
 def test_a_lease_keeps_out_a_second_job_until_it_goes_silent(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "is_remote", lambda _: True)
-    monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.2)
+    monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.5)
     path = files.epath.Path(tmp_path / "lock")
     path.write_text("a job that was killed")
     started = time.monotonic()
-    with lock.hold(path):
-        assert time.monotonic() - started > 1
-        with pytest.raises(UserError, match="another job"), lock.hold(path):
+    with lock.lease(path, UserError("a dead job")):
+        assert time.monotonic() - started > 2
+        with pytest.raises(UserError, match="another job"), lock.lease(path, UserError("another job")):
             pass
     assert not path.exists()

@@ -27,7 +27,7 @@ def hold(path: epath.Path) -> Iterator[None]:
     """Holds the lock for the block. A holder that is killed leaves nothing to clean up."""
     busy = UserError(f"another job is writing to {path.parent}")
     if files.is_remote(path):
-        with _lease(path, busy):
+        with lease(path, busy):
             yield
         return
     lock = filelock.FileLock(path, blocking=False)
@@ -42,7 +42,8 @@ def hold(path: epath.Path) -> Iterator[None]:
 
 
 @contextmanager
-def _lease(path: epath.Path, busy: UserError) -> Iterator[None]:
+def lease(path: epath.Path, busy: UserError) -> Iterator[None]:
+    """A lock that needs only whole-file reads and writes. Raises `busy` if a live job holds it."""
     owner = f"{socket.gethostname()} {uuid.uuid4().hex}"
     released = threading.Event()
 
@@ -53,7 +54,7 @@ def _lease(path: epath.Path, busy: UserError) -> Iterator[None]:
             return ""
 
     def beat() -> None:
-        path.write_text(f"{owner} {time.time()}")
+        files.write_bytes(path, f"{owner} {time.time()}".encode())
 
     def keep_beating() -> None:
         while not released.wait(_HEARTBEAT_SECONDS):

@@ -18,6 +18,7 @@ from fet_jax.data.examples import tokenise
 from fet_jax.formats import Corpus
 from fet_jax.models.layers import dot
 from fet_jax.models.nfetc import NfetcSizes
+from fet_jax.neural import NeuralTagger
 
 
 def flops(trained: model.Model, path: Path) -> float:
@@ -61,7 +62,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
         before = measure.since_launch()
         metrics = training.train(job["data"], run, load_config(None, job["settings"]).updated(settings))
         trained = model.load(run)
-    typer, test = Typer(trained), list(Corpus(job["predict"]))
+    typer, test = Typer(NeuralTagger(trained)), list(Corpus(job["predict"]))
     predict_seconds = measure.median_seconds(lambda: list(typer.predict_corpus(test)), 1)
     dtype = mesh.compute_dtype(trained.config.train.precision)
     return {

@@ -1,6 +1,6 @@
 # The systems of the paper's Tables 2 and 4 on any data, with the encoder and schedule that you name or the defaults.
 # With encoder.name=nfetc, add configs/systems-nfetc.yaml for the rows that the paper gives for NFETC alone.
-settings: {loss.hide_names: 0, loss.over: max, loss.clean_only: 0, vat.weight: 0, vat.start: 0}
+settings: {loss.hide_names: 0, loss.over: max, loss.clean_only: 0, vat.weight: 0, detect.weight: 0}
 variants:
   Full: {}
   Clean: {settings: {loss.clean_only: 1}, against: Full}

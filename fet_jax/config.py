@@ -29,6 +29,8 @@ class EncoderConfig(_Settings, frozen=True):
     attention_dropout: Rate = 0.0
     train_embeddings: bool = False
     random_weights: bool = False
+    type_names: bool = True
+    cases: bool = True
     # NFETC
     vectors: str | None = None
     max_words: PositiveInt = 200_000
@@ -42,6 +44,10 @@ class EncoderConfig(_Settings, frozen=True):
     def is_nfetc(self) -> bool:
         return self.name == "nfetc"
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in ("nfetc", "tiny")
+
 
 class LossConfig(_Settings, frozen=True):
     over: Literal["sum", "max"] = "sum"
@@ -53,11 +59,11 @@ class LossConfig(_Settings, frozen=True):
 
 class VatConfig(_Settings, frozen=True):
     weight: NonNegativeFloat = 1.0
-    epsilon: NonNegativeFloat = 0.05
+    epsilon: NonNegativeFloat = 0.02
     num_iters: PositiveInt = 1
     beta: float = 1.0
     eta: float = 4.0
-    start: Share = 1 / 3
+    start: Share = 2 / 3
     select: Literal["self_paced", "clean", "all"] = "self_paced"
     mask: Literal["candidates", "terminals", "none"] = "candidates"
     perturb: Literal["features", "words"] = "features"
@@ -71,6 +77,11 @@ class AtConfig(_Settings, frozen=True):
 class ClscConfig(_Settings, frozen=True):
     weight: NonNegativeFloat = 0.0
     steps: PositiveInt = 8
+
+
+class DetectConfig(_Settings, frozen=True):
+    weight: NonNegativeFloat = 1.0
+    missed: Rate | None = None
 
 
 class TrainConfig(_Settings, frozen=True):
@@ -97,6 +108,7 @@ class Config(_Settings, frozen=True):
     vat: VatConfig = VatConfig()
     at: AtConfig = AtConfig()
     clsc: ClscConfig = ClscConfig()
+    detect: DetectConfig = DetectConfig()
     train: TrainConfig = TrainConfig()
 
     def flat(self) -> dict[str, Any]:

@@ -1,20 +1,19 @@
 """Sentences and the mentions in them."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+import random
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
-
-import regex
+from typing import Any, Literal, get_args
 
 from fet_jax.taxonomy import Labels
 
-# Splits as the public corpora do: initials and titles keep their stops, clitics and punctuation stand alone.
-_WORD = regex.compile(
-    r"(?:\p{L}\.){2,}|(?:\p{Lu}|Mrs?|Ms|Dr|St|Jr|Inc|Corp|Co|Ltd)\.|['\u2019](?:s|re|ve|ll|d|m)\b"
-    r"|\w+(?:[-&.]\w+|(?<=\d),\d+|['\u2019](?!(?:s|re|ve|ll|d|m)\b)\w+)*|\S"
-)
+# Which of a row's names its mentions are: all, those that a dictionary knew, just one, or none because nobody looked.
+Marks = Literal["all", "some", "one", "none"]
+MARKS: tuple[Marks, ...] = get_args(Marks)
+_CONTENT = frozenset(["tokens", "text", "mentions", "marks"])
+
+# Enough rows to pack tightly, and few enough that memory does not follow the input's size.
+_CHUNK_TOKENS = 300_000
 
 
 @dataclass(slots=True)
@@ -29,20 +28,21 @@ class Mention:
 
 @dataclass(slots=True)
 class Sentence:
-    """One row of a corpus. `source` holds the row's own JSON keys, which `predict` passes through."""
+    """One row of a corpus. `source` holds the row's own JSON keys, which `predict` passes through.
+
+    A row that came as a string has it as `text`. It has no tokens yet if its marks are "none".
+    """
 
     tokens: list[str]
     mentions: list[Mention]
     source: dict[str, Any] | None = None
+    marks: Marks = "all"
+    text: str | None = None
 
-
-def split_text(text: str, spans: Sequence[tuple[int, int]]) -> tuple[list[str], list[tuple[int, int]]]:
-    """Splits raw text into tokens, and turns character spans into token spans. No token crosses a span's edge."""
-    edges = sorted({0, len(text), *(edge for span in spans for edge in span)})
-    words = [word for start, end in pairwise(edges) for word in _WORD.finditer(text, start, end)]
-    starts = [word.start() for word in words]
-    token_spans = [(bisect_left(starts, start), bisect_left(starts, end)) for start, end in spans]
-    return [word.group() for word in words], token_spans
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The row's keys that still hold if its text is cut or marked anew."""
+        return {key: value for key, value in (self.source or {}).items() if key not in _CONTENT}
 
 
 def keep_mentions(sentences: Iterable[Sentence], wanted: Iterable[bool]) -> list[Sentence]:
@@ -55,6 +55,30 @@ def keep_mentions(sentences: Iterable[Sentence], wanted: Iterable[bool]) -> list
 def labelled(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
     for sentence in sentences:
         yield from keep_mentions([sentence], (bool(mention.labels) for mention in sentence.mentions))
+
+
+def sample(sentences: Iterable[Sentence], most: int, seed: int = 0) -> list[Sentence]:
+    """A reservoir sample, so that memory does not follow the corpus."""
+    rng = random.Random(seed)
+    kept: list[Sentence] = []
+    for seen, sentence in enumerate(sentences):
+        if seen < most:
+            kept.append(sentence)
+        elif (place := rng.randrange(seen + 1)) < most:
+            kept[place] = sentence
+    return kept
+
+
+def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    chunk, size = [], 0
+    for sentence in sentences:
+        chunk.append(sentence)
+        size += (len(sentence.tokens) or len(sentence.text or "") // 5) + len(sentence.mentions) + 1
+        if size >= _CHUNK_TOKENS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 def span_problem(start: int, end: int, length: int) -> str | None:

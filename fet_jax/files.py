@@ -1,5 +1,6 @@
 """Local and gs:// paths, and writes that happen whole or not at all."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -63,6 +64,20 @@ def replacing(path: epath.Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def new_file(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yields a file that appears at `path`, which must be free, if the block succeeds. A .gz name compresses it."""
+    target = resolve(path)
+    if target.exists():
+        raise UserError(f"{path} already exists; choose another or remove it")
+    with replacing(target) as file:
+        if target.name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 3, file, mtime=0) as compressed:
+                yield compressed  # type: ignore[misc]
+        else:
+            yield file
+
+
 def write_bytes(path: epath.Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
@@ -106,8 +121,8 @@ def new_folder(path: epath.Path, marker: str) -> Iterator[Path]:
         folder.mkdir()
         yield folder
         if is_remote(path):
-            for file in sorted(folder.iterdir(), key=lambda file: file.name == marker):
-                (path / file.name).write_bytes(file.read_bytes())
+            for file in sorted(filter(Path.is_file, folder.rglob("*")), key=lambda file: file.name == marker):
+                (path / file.relative_to(folder)).write_bytes(file.read_bytes())
         else:
             folder.replace(os.path.realpath(path))
 

@@ -30,5 +30,11 @@ def report(outcomes: Mapping[tuple[Labels, Labels], int], taxonomy: Taxonomy) ->
     return scores(outcomes) | {"mentions": sum(outcomes.values()), "unknown_types": dict(sorted(unknown.items()))}
 
 
+def retrieval(right: int, found: int, gold: int) -> dict[str, float]:
+    """Precision, recall and F1, 0 to 100, from counts."""
+    precision, recall = right / max(found, 1), right / max(gold, 1)
+    return {"precision": 100 * precision, "recall": 100 * recall, "f1": _f1(precision, recall)}
+
+
 def _f1(precision: float, recall: float) -> float:
     return float(200 * precision * recall / (precision + recall)) if precision + recall else 0.0

@@ -10,14 +10,16 @@ import safetensors
 import safetensors.numpy
 from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
 
-from fet_jax import files, mesh
+from fet_jax import detection, files, mesh
 from fet_jax.config import Config
-from fet_jax.data.examples import Examples
+from fet_jax.data.examples import FIRST, LAST, Examples
 from fet_jax.data.layouts import Layout, NfetcLayout, PairLayout, SharedLayout
 from fet_jax.data.tokenizers import PieceTokenizer, WordTokenizer
 from fet_jax.errors import UserError
 from fet_jax.models.bert import Bert, BertSizes
+from fet_jax.models.detector import Detector
 from fet_jax.models.nfetc import Nfetc, NfetcSizes
 from fet_jax.taxonomy import Taxonomy
 
@@ -30,7 +32,10 @@ Params = dict[str, Any]
 
 @dataclass(frozen=True)
 class Model:
-    """`params` has an "encoder" and a "head". `fit` says which step they are from, and how it scored on dev."""
+    """`params` has an "encoder", a "head" and perhaps a "detector".
+
+    `fit` says which step they are from, what was fitted on dev, and how they scored there.
+    """
 
     config: Config
     taxonomy: Taxonomy
@@ -43,6 +48,14 @@ class Model:
     def depth_threshold(self) -> float:
         return self.fit.get("depth_threshold", 0.0)
 
+    @property
+    def name_threshold(self) -> float:
+        return self.fit.get("name_threshold", 0.5)
+
+    @property
+    def finds_names(self) -> bool:
+        return self.config.detect.weight > 0
+
     def encoder(self) -> nn.Module:
         settings, dtype = self.config.encoder, mesh.compute_dtype(self.config.train.precision)
         dropout = settings.dropout or 0.0
@@ -51,8 +64,20 @@ class Model:
         remat = self.config.train.remat
         return Bert(self.sizes, settings.mention_layers or 1, dropout, settings.attention_dropout, dtype, remat)
 
+    def detector(self) -> nn.Module:
+        return Detector(self.config.encoder.dropout or 0.0, mesh.compute_dtype(self.config.train.precision))
+
+    def span_logits(self, params: Params, states: Any, inputs: Any, seed: Array | None = None) -> tuple[Any, Array]:
+        """The detector's logit for each span of the encoder's states, and whether that span could be a name."""
+        assert self.config.encoder.max_length is not None
+        most = SharedLayout.longest_name(self.config.encoder.max_length)
+        first, last = inputs["edges"] & FIRST > 0, inputs["edges"] & LAST > 0
+        logits = self.detector().apply({"params": params["detector"]}, states, seed)
+        return logits, detection.possible_spans(first, last, inputs["segments"], most)
+
     def layout(self, examples: Examples, max_mentions: int = 32) -> Layout:
         """`max_mentions` bounds how many share one segment."""
+        examples = examples if self.finds_names else examples.without_nameless()
         if isinstance(self.tokenizer, WordTokenizer):
             return NfetcLayout(examples)
         settings = self.config.encoder

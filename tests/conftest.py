@@ -1,6 +1,8 @@
 import json
+import logging
 import os
 import string
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,10 +19,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import tokenizers
-from helpers import tiny_config
+from helpers import tiny_config, write_rows
 
-from fet_jax import training
+from fet_jax import Typer, training
+from fet_jax.cli import main
 from fet_jax.demo.sample import write_sample
+from fet_jax.labelling import label
 
 hypothesis.settings.register_profile(
     "quick",
@@ -35,11 +39,12 @@ hypothesis.settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    """The demo's corpus, with train cut to 203 mentions."""
+    """The demo's files, and a train split of 203 mentions from its text and dictionary."""
     folder = tmp_path_factory.mktemp("sample")
     write_sample(folder)
-    rows = (folder / "train.jsonl").read_text().splitlines(keepends=True)
-    (folder / "train.jsonl").write_text("".join(rows[:203]))
+    label(folder / "text.txt", folder / "names.tsv", folder / "labelled.jsonl")
+    rows = [row for row in map(json.loads, (folder / "labelled.jsonl").open()) if len(row["mentions"]) == 1]
+    write_rows(folder / "train.jsonl", rows[:203])
     return folder
 
 
@@ -81,6 +86,25 @@ def run(tmp_path_factory, sample, tiny_bert):
     folder = tmp_path_factory.mktemp("run")
     training.train(sample, folder, tiny_config(tiny_bert, "train.epochs=12"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def typer(run):
+    return Typer.load(run)
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd):
+    """Runs a command in this process, and gives its exit status, output and log."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fet-jax", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        logging.getLogger("fet_jax").handlers.clear()  # they write to this test's captured stream
+        return (stop.value.code, *capfd.readouterr())
+
+    return call
 
 
 @pytest.fixture(scope="session")

@@ -105,13 +105,15 @@ def test_corruptions():
 
 
 def test_denoising_cleans_labels_and_loses_nothing(run, sample, tmp_path):
-    counts = denoise(Typer.load(run), Corpus(sample / "train.jsonl"), Corpus(sample / "dev.jsonl"), tmp_path / "out")
+    counts = denoise(
+        Typer.load(run).tagger, Corpus(sample / "train.jsonl"), Corpus(sample / "dev.jsonl"), tmp_path / "out"
+    )
     before, after = ([s.mentions[0] for s in Corpus(path)] for path in (sample / "train.jsonl", tmp_path / "out"))
     assert counts.total() == 203 and [tuple(m.source["given"]) for m in after] == [m.labels for m in before]
     noisy_before, noisy_after = (sum(len(terminals(m.labels)) > 1 for m in mentions) for mentions in (before, after))
     assert noisy_after < noisy_before / 2
     with pytest.raises(UserError, match="already exists"):
-        denoise(Typer.load(run), [], [], tmp_path / "out")
+        denoise(Typer.load(run).tagger, [], [], tmp_path / "out")
 
 
 def test_a_trusted_set_teaches_a_type_that_train_lacks(sample, tiny_bert, tmp_path):

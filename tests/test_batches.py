@@ -8,7 +8,7 @@ from fet_jax.config import Config
 from fet_jax.corpus import Mention, Sentence
 from fet_jax.data import packing
 from fet_jax.data.batches import TrainingBatches, inference_batches
-from fet_jax.data.examples import tokenise
+from fet_jax.data.examples import tokenise, tokenise_whole
 from fet_jax.data.layouts import NfetcLayout, PairLayout, SharedLayout
 from fet_jax.data.tokenizers import Markers, PieceTokenizer
 from fet_jax.formats import Corpus
@@ -75,7 +75,9 @@ def test_an_epoch_shows_each_mention_once(kind, sentences, size, devices, parts)
 def test_each_slot_reads_its_own_mention(kind, sentences, devices):
     names = [[int(token) for token in s.tokens[m.start : m.end]] for s in sentences for m in s.mentions]
     seen = []
-    for mentions, inputs in inference_batches(LAYOUTS[kind](tokenise(sentences, Numbers())), 64, devices):
+    layout = LAYOUTS[kind](tokenise(sentences, Numbers()))
+    for placed, inputs in inference_batches(layout, 64, devices):
+        mentions = layout.mentions(placed.segment)[0]
         seen += mentions.tolist()
         for slot, name in enumerate(names[mention] for mention in mentions):
             if kind == "nfetc":
@@ -91,6 +93,22 @@ def test_each_slot_reads_its_own_mention(kind, sentences, devices):
                 ids = inputs["ids"][row, inputs["segments"][row] == inputs["segments"][row, columns[0]]].tolist()
                 assert ids[0] == 1 and name[0] in ids[: ids.index(2)] and ids[ids.index(2) :] == [2, *name[:6], 3]
     assert sorted(seen) == list(range(len(names)))
+
+
+@given(st.lists(st.integers(0, 70), min_size=1, max_size=5).filter(any))
+def test_each_span_that_could_be_a_name_belongs_to_one_window(lengths):
+    examples, _ = tokenise_whole([["10"] * length for length in lengths], Numbers())
+    layout, owned = LAYOUTS["shared"](examples), []
+    for placed, inputs in inference_batches(layout, 64, 1):
+        text, segments = np.argwhere(inputs["ids"] == 10).tolist(), inputs["segments"]
+        pairs = [
+            (r, i, j) for r, i in text for j in range(i, i + 7) if [r, j] in text and segments[r, i] == segments[r, j]
+        ]
+        row, first, last = np.array(pairs, int).reshape(-1, 3).T
+        spans, is_own = layout.locate(placed, segments[row, first] - 1, np.stack([first, last], axis=1))
+        owned += spans[is_own].tolist()
+    expected = [[i, j] for a, b in examples.nameless for i in range(a, b) for j in range(i + 1, min(i + 7, b) + 1)]
+    assert sorted(owned) == expected
 
 
 def test_a_batch_depends_on_the_seed_and_step_alone(sample, tiny_bert):
@@ -120,7 +138,7 @@ def test_hiding_masks_just_the_chosen_names():
 
 def test_rows_that_repeat_a_sentence_share_it_but_stay_separate_mentions():
     examples = tokenise([Sentence(["10", "11"], [Mention(0, 1)])] * 3, Numbers())
-    assert (len(examples), examples.ids.tolist()) == (3, [10, 11])
+    assert (len(examples), examples.pieces["ids"].tolist()) == (3, [10, 11])
     assert LAYOUTS["shared"](examples).counts.tolist() == [3]
 
 

@@ -33,15 +33,15 @@ HUB = [
 
 
 def load(name, *settings):
-    model = initial.load_encoder(tiny_config(name, *settings), {"train": SENTENCES * 2})
+    model = initial.load_encoder(tiny_config(name, "encoder.type_names=false", *settings), {"train": SENTENCES * 2})
     return initial.add_head(model, Taxonomy(["/a"]))
 
 
 def features(model, sentences=SENTENCES):
-    found = {}
-    for mentions, inputs in inference_batches(model.layout(tokenise(sentences, model.tokenizer)), 256, 1):
+    found, layout = {}, model.layout(tokenise(sentences, model.tokenizer))
+    for placed, inputs in inference_batches(layout, 256, 1):
         z = jax.jit(model.encoder().apply)({"params": model.params["encoder"]}, inputs)
-        found |= zip(mentions.tolist(), np.asarray(z), strict=False)
+        found |= zip(layout.mentions(placed.segment)[0].tolist(), np.asarray(z), strict=False)
     return np.stack([found[number] for number in sorted(found)])
 
 

@@ -7,11 +7,11 @@ from helpers import row, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fet_jax.corpus import split_text
 from fet_jax.data.summary import summarise
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus, lines
 from fet_jax.models.vectors import read_vectors
+from fet_jax.text import split_at
 
 EXPECTED = [(['"', "Zoë", "Lee", "left"], [(1, 3, ("/PER",))]), (["in", "#", "Oslo"], [(2, 3, ("/LOC",))])]
 CHOI = [
@@ -147,12 +147,12 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, t
 def test_token_spans_cover_exactly_the_characters_asked_for(text, data):
     start = data.draw(st.integers(0, len(text) - 1))
     end = data.draw(st.integers(start + 1, len(text)))
-    tokens, [(first, last)] = split_text(text, [(start, end)])
+    tokens, [(first, last)] = split_at(text, [(start, end)])
     assert "".join("".join(tokens[first:last]).split()) == "".join(text[start:end].split())
 
 
 def test_raw_text_splits_as_the_corpora_do():
-    tokens, _ = split_text("Mr. O'Neil's U.S.-made AT&T unit (3,000 staff), हिन्दी.", [])
+    tokens, _ = split_at("Mr. O'Neil's U.S.-made AT&T unit (3,000 staff), हिन्दी.", [])
     assert " ".join(tokens) == "Mr. O'Neil 's U.S. - made AT&T unit ( 3,000 staff ) , हिन्दी ."
 
 

@@ -1,32 +1,14 @@
 import json
 import re
 import shutil
-import sys
 
 import jax
 import pytest
 from helpers import FET_JAX, ROOT, finish, read_metrics, row, start, write_rows
 
 from fet_jax import Typer
-from fet_jax.cli import main
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus
-
-
-@pytest.fixture(scope="module")
-def typer(run):
-    return Typer.load(run)
-
-
-@pytest.fixture
-def cli(monkeypatch, capfd):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fet-jax", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return (stop.value.code, *capfd.readouterr())
-
-    return call
 
 
 def test_predict_gives_a_path_with_falling_scores(typer):
@@ -88,7 +70,7 @@ def test_evaluate_predict_and_metrics_agree(cli, run, sample):
 def test_chunking_does_not_change_the_scores(typer, sample, monkeypatch):
     sentences = list(Corpus(sample / "test.jsonl"))[:47]
     whole = typer.evaluate(sentences)
-    monkeypatch.setattr("fet_jax.typer._CHUNK_TOKENS", 50)
+    monkeypatch.setattr("fet_jax.corpus._CHUNK_TOKENS", 50)
     assert typer.evaluate(sentences) == whole and whole["mentions"] == 47
 
 
@@ -125,8 +107,8 @@ def test_a_mistake_gets_one_line(cli, arguments, message, tmp_path, monkeypatch)
 
 def test_the_demo_settles_names_by_context(tmp_path):
     output, _ = finish(start(*FET_JAX, "demo", "--out", tmp_path / "run"))
-    jordans = [line.split()[-2] for line in output.splitlines() if "[Jordan]" in line]
-    assert jordans == ["/person/athlete", "/location/country", "/location/river"]
+    assert re.findall(r"\[Jordan (\S+)]", output) == ["/person/athlete", "/location/country", "/location/river"]
+    assert output.endswith("The mayor of [Valparaiso /location/city] opened a new tram line.\n")
     assert read_metrics(tmp_path / "run")["test"]["strict"] > 90
 
 

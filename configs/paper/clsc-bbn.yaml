@@ -2,5 +2,5 @@
 encoder: {name: nfetc, lstm_size: 1000, position_size: 40, hidden_sizes: [560], dropout: 0.7}
 loss: {hide_names: 0, over: max, clean_only: 1}
 clsc: {weight: 1.5, steps: 12}
-vat: {weight: 0, start: 0}
+vat: {weight: 0}
 train: {learning_rate: 7.0e-4, batch_size: 512, epochs: 20, weight_decay: 0, decoding: argmax}

@@ -10,40 +10,41 @@ import numpy as np
 
 from fet_jax import decoding, files, vat
 from fet_jax.analysis import denoiser
-from fet_jax.corpus import Sentence, labelled
+from fet_jax.corpus import Sentence, chunks, labelled
 from fet_jax.errors import UserError
 from fet_jax.formats import jsonl
+from fet_jax.neural import NeuralTagger
 from fet_jax.taxonomy import Labels, Taxonomy, with_ancestors
-from fet_jax.typer import Typer, chunks
 
 
 def denoise(
-    typer: Typer, corpus: Iterable[Sentence], trusted: Iterable[Sentence], out: files.PathLike, seed: int = 0
+    tagger: NeuralTagger, corpus: Iterable[Sentence], trusted: Iterable[Sentence], out: files.PathLike, seed: int = 0
 ) -> Counter[str]:
     """Filters and relabels `corpus`, which is read twice, and counts what became of its mentions.
 
     Each mention keeps its old labels under `given`. One that is filtered out stays, with no labels.
     """
-    target = files.resolve(out)
-    if target.exists():
+    if files.resolve(out).exists():
         raise UserError(f"{out} already exists")
     gold = list(labelled(trusted))
     gold_sets, noisy_sets = _label_sets(gold), _label_sets(labelled(corpus))
     if not gold_sets or not noisy_sets:
         raise UserError(f"the {'corpus' if gold_sets else 'trusted file'} has no labelled mention")
-    taxonomy = Taxonomy([*typer.types, *(path for labels in {*gold_sets, *noisy_sets} for path in labels)])
+    taxonomy = Taxonomy([*tagger.taxonomy.types, *(path for labels in {*gold_sets, *noisy_sets} for path in labels)])
 
     def evidence(sentences: Sequence[Sentence]) -> tuple[np.ndarray, np.ndarray]:
-        z = typer.features(sentences)
+        z = tagger.features(sentences)
         mass = np.zeros((len(z), len(taxonomy)), np.float32)
-        logits = vat.linear_head(typer.head, z)
-        mass[:, [taxonomy.index[path] for path in typer.types]] = decoding.subtree_mass(logits, typer.taxonomy.paths())
+        logits = vat.linear_head(tagger.head, z)
+        mass[:, [taxonomy.index[path] for path in tagger.taxonomy.types]] = decoding.subtree_mass(
+            logits, tagger.taxonomy.paths()
+        )
         return z, mass
 
     params = denoiser.fit(*evidence(gold), taxonomy.masks(gold_sets), noisy_sets, taxonomy, seed)
     judge = jax.jit(denoiser.Denoiser().apply)
     counts: Counter[str] = Counter()
-    with files.replacing(target) as file:
+    with files.new_file(out) as file:
         for chunk in chunks(corpus):
             known = list(labelled(chunk))
             verdicts: Any = judge(params, *evidence(known), taxonomy.masks(_label_sets(known))) if known else ([], [])

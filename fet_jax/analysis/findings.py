@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 
-from fet_jax import decoding, metrics, vat
+from fet_jax import corpus, decoding, metrics, vat
 from fet_jax.corpus import Mention, Sentence, labelled
+from fet_jax.errors import UserError
+from fet_jax.neural import NeuralTagger
+from fet_jax.tagger import Tagger
 from fet_jax.taxonomy import Labels, terminals
-from fet_jax.typer import Typer
 
 NEIGHBOURS = 20
 LDS_RADIUS = 0.05  # of |z|, for every run alike
@@ -33,18 +34,32 @@ class Findings:
     by_type: list[dict[str, Any]]
     by_depth: list[dict[str, Any]]
     confusions: list[dict[str, Any]]
+    geometry: "Geometry | None"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Of a neural model's features."""
+
     neighbours: dict[str, float]
     lds: np.ndarray
     plane: np.ndarray  # t-SNE coordinates of the mentions that `lds` is for
     mean_lds: float
 
 
-def examine(typer: Typer, sentences: Iterable[Sentence]) -> Findings:
-    sample = _sample(sentences, _MOST_SCORED)
+def examine(tagger: Tagger, sentences: Iterable[Sentence]) -> Findings:
+    sample = corpus.sample(labelled(sentences), _MOST_SCORED)
     mentions = [(sentence, mention) for sentence in sample for mention in sentence.mentions]
     gold = [mention.labels for _, mention in mentions]
-    z = typer.features(sample)
-    guesses = typer.paths_of(z)
+    if not gold:
+        raise UserError("there is no labelled mention to examine")
+    geometry = None
+    if isinstance(tagger, NeuralTagger):
+        z = tagger.features(sample)
+        answers, geometry = tagger.answers_for(z), _geometry(tagger, z, gold)
+    else:
+        answers = tagger.classify(sample)
+    guesses = [answer.labels for answer in answers]
     outcomes = Counter(zip(gold, guesses, strict=True))
 
     mistakes = defaultdict(list)
@@ -53,35 +68,36 @@ def examine(typer: Typer, sentences: Iterable[Sentence]) -> Findings:
             mistakes[" ".join(terminals(outcome[0])), outcome[1][-1]].append(place)
     commonest = sorted(mistakes.items(), key=lambda item: -len(item[1]))[:_LISTED]
 
-    # True labels are one path, so a mask of them would leave little to perturb: this LDS is over all types.
-    everything = np.ones((len(z), len(typer.types)), bool)
-    lds = np.asarray(jax.jit(vat.lds)(typer.head, z, everything, epsilon=LDS_RADIUS * np.linalg.norm(z, axis=-1)))
-    plotted = np.random.default_rng(0).permutation(len(z))[:_MOST_PLOTTED]
     return Findings(
-        scores=metrics.report(outcomes, typer.taxonomy),
+        scores=metrics.report(outcomes, tagger.taxonomy),
         by_type=sorted(_by_group(outcomes, str), key=lambda row: -row["gold"]),
         by_depth=_by_group(outcomes, lambda path: path.count("/")),
         confusions=[
             {"gold": truth, "guess": guess, "count": len(places), "quotes": [_quote(*p) for p in places[:_EXAMPLES]]}
             for (truth, guess), places in commonest
         ],
-        neighbours=neighbour_scores(z, gold),
-        lds=lds[plotted],
-        plane=_tsne(z[plotted]),
-        mean_lds=float(lds.mean()),
+        geometry=geometry,
     )
 
 
-def suspects(typer: Typer, train: Iterable[Sentence]) -> list[dict[str, Any]]:
+def _geometry(tagger: NeuralTagger, z: np.ndarray, gold: Sequence[Labels]) -> Geometry:
+    # True labels are one path, so a mask of them would leave little to perturb: this LDS is over all types.
+    everything = np.ones((len(z), len(tagger.taxonomy)), bool)
+    lds = np.asarray(vat.lds(tagger.head, z, everything, epsilon=LDS_RADIUS * np.linalg.norm(z, axis=-1)))
+    plotted = np.random.default_rng(0).permutation(len(z))[:_MOST_PLOTTED]
+    return Geometry(neighbour_scores(z, gold), lds[plotted], _tsne(z[plotted]), float(lds.mean()))
+
+
+def suspects(tagger: NeuralTagger, train: Iterable[Sentence]) -> list[dict[str, Any]]:
     """The training mentions whose terminals the model believes least."""
-    sample = _sample(train, _MOST_SEARCHED)
+    sample = corpus.sample(labelled(train), _MOST_SEARCHED)
     mentions = [(sentence, mention) for sentence in sample for mention in sentence.mentions]
-    z = typer.features(sample)
+    z = tagger.features(sample)
     given = [terminals(mention.labels) for _, mention in mentions]
-    known = [tuple(path for path in labels if path in typer.taxonomy.index) for labels in given]
-    mass = decoding.subtree_mass(vat.linear_head(typer.head, z), typer.taxonomy.paths())
-    belief = (np.asarray(mass) * typer.taxonomy.masks(known)).sum(-1)
-    guesses = typer.paths_of(z)
+    known = [tuple(path for path in labels if path in tagger.taxonomy.index) for labels in given]
+    mass = decoding.subtree_mass(vat.linear_head(tagger.head, z), tagger.taxonomy.paths())
+    belief = (np.asarray(mass) * tagger.taxonomy.masks(known)).sum(-1)
+    guesses = [answer.labels for answer in tagger.answers_for(z)]
     return [
         {"given": " ".join(given[n]), "guess": guesses[n][-1], "belief": belief[n], "quote": _quote(*mentions[n])}
         for n in np.argsort(belief, kind="stable")[: 2 * _LISTED]
@@ -103,18 +119,6 @@ def neighbour_scores(z: np.ndarray, gold: Sequence[Labels], k: int = NEIGHBOURS)
         "MAP": 100 * ((hits * hits.cumsum(1) / ranks).sum(1) / np.maximum(found, 1)).mean(),
         "NDCG": 100 * (hits @ discount / discount.cumsum()[np.maximum(found - 1, 0)]).mean(),
     }
-
-
-def _sample(sentences: Iterable[Sentence], most: int) -> list[Sentence]:
-    """A reservoir sample, so that memory does not follow the corpus."""
-    rng = np.random.default_rng(0)
-    kept: list[Sentence] = []
-    for seen, sentence in enumerate(labelled(sentences)):
-        if seen < most:
-            kept.append(sentence)
-        elif (place := rng.integers(seen + 1)) < most:
-            kept[place] = sentence
-    return kept
 
 
 def _by_group(outcomes: Counter[tuple[Labels, Labels]], group: Any) -> list[dict[str, Any]]:

@@ -3,13 +3,14 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from fet_jax.analysis.findings import Findings
+if TYPE_CHECKING:
+    from fet_jax.analysis.findings import Geometry
 
 
 def learning_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> str:
@@ -26,7 +27,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]]) -> str
     return _data_url(figure)
 
 
-def smoothness(runs: Mapping[str, Findings]) -> str:
+def smoothness(runs: Mapping[str, "Geometry"]) -> str:
     columns = min(len(runs), 3)
     rows = -(-len(runs) // columns)
     figure = Figure(figsize=(4.4 * columns + 1, 4 * rows), layout="constrained")
@@ -39,6 +40,17 @@ def smoothness(runs: Mapping[str, Findings]) -> str:
         points = panel.scatter(*found.plane[order].T, c=np.maximum(found.lds[order], 1e-4), norm=scale, s=7)
         panel.set_title(f"{name}: mean LDS {found.mean_lds:.4f}", parse_math=False)
     figure.colorbar(points, ax=panels, label="LDS")
+    return _data_url(figure)
+
+
+def curves_by_period(periods: Sequence[str], curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
+    """Each curve is its means, and the half-widths of their intervals."""
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(periods))
+    for number, (name, (mean, half)) in enumerate(curves.items()):
+        axes.errorbar(places + 0.03 * (number - len(curves) / 2), mean, half, label=name, marker="o", capsize=3)
+    axes.set_xticks(places, periods, parse_math=False, rotation=45 * (len(periods) > 6))
+    figure.legend(loc="outside right upper")
     return _data_url(figure)
 
 

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
-import jinja2
+from etils import epath
 
 from fet_jax import files
-from fet_jax.analysis import findings, plots
+from fet_jax.analysis import findings, pages, plots
 from fet_jax.config import flatten
-from fet_jax.data.dataset import open_corpus
+from fet_jax.data.dataset import open_corpus, open_dataset
 from fet_jax.errors import UserError
+from fet_jax.neural import NeuralTagger
 from fet_jax.training import run_folder
 from fet_jax.typer import Typer
 
@@ -27,36 +27,44 @@ def report(
     """`data` defaults to where each run was trained from. `split` defaults to dev, which is the one to learn from."""
     folders = [files.resolve(run) for run in runs]
     shared = os.path.commonpath([str(folder.parent) for folder in folders]).count("/")
-    sections: dict[str, Any] = {}
-    histories, settings = {}, {}
-    for folder in folders:
-        if not (folder / run_folder.METRICS).exists():
-            raise UserError(f"{folder} is not a finished run")
-        name = "/".join(str(folder).split("/")[shared + 1 :])
-        record = files.read_manifest(folder / run_folder.MANIFEST, run_folder.FORMAT, run_folder.VERSION)
-        source = data or record["data_folder"]
-        if not files.resolve(source).is_dir():
-            raise UserError(f"the data folder {source} is not there; name it with --data")
-        scored = split or next(name for name in ("dev", "test", "train") if name in record["data"])
-        typer = Typer.load(folder)
-        sections[name] = {
-            "split": scored,
-            "found": findings.examine(typer, open_corpus(source, scored, encoding)),
-            "suspects": findings.suspects(typer, open_corpus(source, "train", encoding)),
-        }
-        histories[name] = files.read_json(folder / run_folder.METRICS)["history"]
-        settings[name] = dict(flatten(record["config"]))
-
-    keys = next(iter(settings.values()))
-    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    page = environment.from_string(template).render(
+    sections = {
+        "/".join(str(folder).split("/")[shared + 1 :]): _section(folder, data, split, encoding) for folder in folders
+    }
+    neural = {name: section for name, section in sections.items() if section["found"].geometry}
+    settings = [section["settings"] for section in neural.values()]
+    page = pages.render(
+        "report.html",
         sections=sections,
-        settings=settings,
-        differing=[key for key in keys if len({str(run.get(key)) for run in settings.values()}) > 1],
-        curves=plots.learning_curves(histories),
-        smoothness=plots.smoothness({name: section["found"] for name, section in sections.items()}),
+        neural=neural,
+        differing=[key for key in next(iter(settings), ()) if len({str(run.get(key)) for run in settings}) > 1],
+        curves=neural and plots.learning_curves({name: run["history"] for name, run in neural.items()}),
+        smoothness=neural and plots.smoothness({name: run["found"].geometry for name, run in neural.items()}),
         neighbours=findings.NEIGHBOURS,
         radius=findings.LDS_RADIUS,
     )
     files.write_bytes(files.resolve(out), page.encode())
+
+
+def _section(
+    folder: epath.Path, data: files.PathLike | None, split: str | None, encoding: str | None
+) -> dict[str, Any]:
+    if not (folder / run_folder.METRICS).exists():
+        raise UserError(f"{folder} is not a finished run")
+    result, tagger = files.read_json(folder / run_folder.METRICS), Typer.load(folder).tagger
+    if not isinstance(tagger, NeuralTagger):
+        if not (source := data or result.get("test_file")):
+            raise UserError(f"{folder} was co-trained without --test; name a labelled corpus with --data")
+        found = findings.examine(tagger, open_corpus(source, split or "test", encoding))
+        return {"split": split or "test", "found": found, "settings": {}, "suspects": None}
+    record = files.read_manifest(folder / run_folder.MANIFEST, run_folder.FORMAT, run_folder.VERSION)
+    source = data or record["data_folder"]
+    if not files.resolve(source).is_dir():
+        raise UserError(f"the data folder {source} is not there; name it with --data")
+    scored = split or next(name for name in ("dev", "test", "train") if name in open_dataset(source, encoding))
+    return {
+        "split": scored,
+        "found": findings.examine(tagger, open_corpus(source, scored, encoding)),
+        "suspects": findings.suspects(tagger, open_corpus(source, "train", encoding)),
+        "history": result["history"],
+        "settings": dict(flatten(record["config"])),
+    }

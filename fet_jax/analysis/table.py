@@ -1,10 +1,11 @@
 """A sweep's results as one Markdown table."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from fet_jax.rendering import markdown_literal
 
 _SCORES = {"strict": "strict", "macro_f1": "macro F1", "micro_f1": "micro F1"}
 
@@ -24,16 +25,16 @@ def table(results: Mapping[str, Any]) -> str:
     lines = [["variant", *(f"{split} {_SCORES[score]}" for split, score in columns)]]
     lines[0] += ["strict, paired"] * bool(is_paired) + ["published"] * bool(published)
     for name, row in variants.items():
-        cells = [_literal(name), *(_spread(values(name, *column), ".2f") for column in columns)]
+        cells = [markdown_literal(name), *(_spread(values(name, *column), ".2f") for column in columns)]
         if is_paired and row["against"] in variants:
             gains = values(name, main, "strict") - values(row["against"], main, "strict")
-            cells.append(f"{_spread(gains, '+.2f')} vs {_literal(row['against'])}")
+            cells.append(f"{_spread(gains, '+.2f')} vs {markdown_literal(row['against'])}")
         elif is_paired:
             cells.append("")
         if published:
             cells.append(" / ".join(map(str, published.get(name, []))))
         lines.append(cells)
-    return _aligned(lines)
+    return aligned(lines)
 
 
 def _spread(values: np.ndarray, form: str) -> str:
@@ -42,11 +43,7 @@ def _spread(values: np.ndarray, form: str) -> str:
     return format(values.mean(), form) + (f" ± {values.std(ddof=1):.2f}" if len(values) > 1 else "")
 
 
-def _literal(text: str) -> str:
-    return re.sub(r"([\\|<*\[`])", r"\\\1", " ".join(text.split()))
-
-
-def _aligned(lines: Sequence[Sequence[str]]) -> str:
+def aligned(lines: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     rows = [lines[0], ["-" * width for width in widths], *lines[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

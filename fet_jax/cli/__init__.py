@@ -10,17 +10,17 @@ from typing import NoReturn
 import click
 
 from fet_jax import preemption
-from fet_jax.cli import analysis, data, models, runtime
+from fet_jax.cli import analysis, data, models, runtime, updating
 from fet_jax.errors import UserError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fet-jax")
+@click.version_option(package_name="fet-jax", prog_name="fet-jax")
 def commands() -> None:
     """Fine-grained entity typing from noisy labels, in JAX."""
 
 
-for module in (data, models, analysis):
+for module in (data, models, updating, analysis):
     for value in vars(module).values():
         if isinstance(value, click.Command):
             commands.add_command(value)

@@ -56,10 +56,11 @@ def report(**arguments: Any) -> None:
 def denoise(run: str, file: str, trusted: str, out: str, seed: int, encoding: str | None) -> None:
     """Filter and relabel a noisy corpus, using the features of RUN's model."""
     start_jax()
-    from fet_jax import Typer
+    from fet_jax import model
     from fet_jax.analysis.denoise import denoise
     from fet_jax.data.dataset import open_corpus
+    from fet_jax.neural import NeuralTagger
 
     corpus, gold = open_corpus(file, "train", encoding), open_corpus(trusted, "dev", encoding)
-    counts = denoise(Typer.load(run), corpus, gold, out, seed)
+    counts = denoise(NeuralTagger(model.load(run)), corpus, gold, out, seed)
     click.echo(", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common()))

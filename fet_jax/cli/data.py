@@ -1,5 +1,7 @@
 """Commands that read and prepare corpora."""
 
+from typing import Any
+
 import click
 
 from fet_jax.cli import options
@@ -27,6 +29,38 @@ def inspect(file: str, encoding: str | None, as_json: bool) -> None:
         click.echo(line)
     for path, count in summary["type_counts"].items():
         click.echo(f"{count:>10,}  {options.printable(path)}")
+
+
+@click.command()
+@click.argument("text")
+@click.option("--kb", required=True, metavar="KB", help="A table of names and types: TSV, CSV or JSON Lines.")
+@click.option("--out", required=True, metavar="FILE", help="A new JSON Lines file.")
+@click.option("--ignore-case", is_flag=True, help="For text that is all in lower case.")
+@click.option("--name-column", metavar="HEADING", help="If KB's headings are not the usual ones.")
+@click.option("--type-column", metavar="HEADING")
+@options.encoding
+@click.option("--kb-encoding", help="If it differs from TEXT's.")
+@options.as_json
+def label(as_json: bool, **arguments: Any) -> None:
+    """Label the names in TEXT (a file, a folder, or - for standard input) with a dictionary's types."""
+    from fet_jax import labelling
+
+    summary = labelling.label(**arguments)
+    if as_json:
+        options.print_json(summary)
+        return
+    click.echo(
+        "{mentions:,} mentions in {sentences:,} sentences, {clean_fraction:.1%} clean\n"
+        "coverage: {coverage:.1%} of the sentences have one; {names_found:,} of {names:,} names occur".format_map(
+            summary
+        )
+    )
+    if summary["common_words"]:
+        click.echo(f"left out as common words: {options.printable(', '.join(summary['common_words']))}")
+    if summary["most_ambiguous"]:
+        click.echo("most ambiguous:")
+    for entry in summary["most_ambiguous"]:
+        click.echo(options.printable(f"{entry['mentions']:>10,}  {entry['name']}: {' '.join(entry['types'])}"))
 
 
 @click.command()

@@ -19,9 +19,17 @@ def demo(out: str) -> None:
 
     result, typed = run_demo(out)
     _print_result(result)
-    for text, mention in typed:
-        marked = f"{text[: mention['start']]}[{mention['text']}]{text[mention['end'] :]}"
-        click.echo(f"{marked:<64} {mention['labels'][-1]} ({mention['scores'][-1]:.2f})")
+    for mentions in typed:
+        click.echo(mentions.coloured())
+
+
+@click.command()
+@click.option("--out", required=True, metavar="DIR", help="A new folder.")
+def sample(out: str) -> None:
+    """Write the demo's raw text, dictionary, dev and test files."""
+    from fet_jax.demo.sample import write_sample
+
+    write_sample(out)
 
 
 @click.command()
@@ -66,21 +74,38 @@ def evaluate(run: str, file: str, split: str, encoding: str | None, as_json: boo
 
 @click.command()
 @click.argument("run")
-@click.argument("file")
+@click.argument("file", default="-")
+@click.option("--format", "form", type=click.Choice(["jsonl", "conll", "colour"]), default="jsonl", show_default=True)
+@click.option("--find", is_flag=True, help="Find the names even in rows that mark their own.")
 @options.split
 @options.encoding
-def predict(run: str, file: str, split: str, encoding: str | None) -> None:
-    """Type a corpus's mentions, as JSON Lines. FILE may be - for standard input."""
+def predict(run: str, file: str, form: str, find: bool, split: str, encoding: str | None) -> None:
+    """Find and type the names in raw text, or type a corpus's mentions. Without FILE, reads standard input."""
     is_leader = start_jax()
     import msgspec
 
-    from fet_jax import Typer, mesh
+    from fet_jax import Typer, mesh, rendering
     from fet_jax.data.dataset import open_corpus
 
-    for row in Typer.load(run, mesh.all_devices()).predict_corpus(open_corpus(file, split, encoding)):
-        if is_leader:
-            sys.stdout.buffer.write(msgspec.json.encode(row) + b"\n")
+    rows = Typer.load(run, mesh.all_devices()).predict_corpus(open_corpus(file, split, encoding, raw=True), find=find)
+    for row in rows:
+        if is_leader and form == "colour":
+            click.echo(rendering.coloured(row))
+        elif is_leader:
+            sys.stdout.buffer.write(
+                rendering.conll(row).encode() if form == "conll" else msgspec.json.encode(row) + b"\n"
+            )
     sys.stdout.buffer.flush()
+
+
+@click.command()
+@click.argument("run")
+@click.option("--out", required=True, metavar="MODEL", help="A new folder.")
+def export(run: str, out: str) -> None:
+    """Write a run's model, with a model card, as a folder to share."""
+    from fet_jax.export import export
+
+    export(run, out)
 
 
 def _print_result(result: Mapping[str, Any]) -> None:

@@ -18,11 +18,19 @@ def print_json(value: Any) -> None:
 
 
 def printable(text: str) -> str:
-    """A user's text with its control characters escaped, so that it cannot steer the terminal."""
-    return text if text.isprintable() else repr(text)
+    from fet_jax import rendering  # not before it is needed, which keeps --help quick
+
+    return rendering.printable(text)
 
 
 def describe_scores(scores: Mapping[str, Any]) -> str:
-    line = "strict {strict:.2f}  macro F1 {macro_f1:.2f}  micro F1 {micro_f1:.2f}  on {mentions:,} mentions"
-    unknown = ", ".join(f"{printable(path)} ({count})" for path, count in scores["unknown_types"].items())
-    return line.format_map(scores) + (f"\n  types that the model lacks, scored as errors: {unknown}" if unknown else "")
+    lines = ["strict {strict:.2f}  macro F1 {macro_f1:.2f}  micro F1 {micro_f1:.2f}  on {mentions:,} mentions"]
+    if "span_f1" in scores:
+        lines += [
+            "finding names, span and type: precision {span_precision:.2f}  recall {span_recall:.2f}  F1 {span_f1:.2f}",
+            "span alone: precision {detection_precision:.2f}  recall {detection_recall:.2f}  F1 {detection_f1:.2f}",
+        ]
+    lines = [line.format_map(scores) for line in lines]
+    if unknown := ", ".join(f"{path} ({count})" for path, count in scores["unknown_types"].items()):
+        lines.append(f"types that the model lacks, scored as errors: {printable(unknown)}")
+    return "\n  ".join(lines)

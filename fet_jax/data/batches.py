@@ -86,14 +86,13 @@ def _stack(parts: list[Arrays]) -> Arrays:
     return {name: stacked([part[name] for part in parts]) for name in parts[0]}
 
 
-def inference_batches(layout: Layout, tokens: int, devices: int) -> Iterator[tuple[np.ndarray, Arrays]]:
-    """Each mention once, as (mentions, inputs), in batches of up to `tokens` a device and of few shapes."""
+def inference_batches(layout: Layout, tokens: int, devices: int) -> Iterator[tuple[Placement, Arrays]]:
+    """Each segment once, in batches of up to `tokens` a device and of few shapes."""
     rows = packing.pack(layout.lengths, layout.max_length)
     full = max(tokens // layout.max_length, 1)
     needed = -(-rows.total // devices)
     per_device = next(size for size in (1, max(full // 4, 1), full) if size >= needed or size == full)
     dealt = packing.deal(rows, layout.counts, -(-needed // per_device), np.random.default_rng(0))
-    slots = packing.next_size(-(-dealt.most_mentions // devices)) * devices
-    shape = Shape(per_device * devices, layout.max_length, slots, devices)
+    shape = Shape(per_device * devices, layout.max_length, packing.slots_for(dealt.most_mentions, devices), devices)
     for batch in range(len(dealt)):
-        yield layout.mentions(dealt[batch].segment)[0], layout.inputs(dealt[batch], shape)
+        yield dealt[batch], layout.inputs(dealt[batch], shape)

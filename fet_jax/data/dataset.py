@@ -1,13 +1,14 @@
 """Opens what `--data` names: prepared shards, or a folder of train.*, dev.* and test.* files."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from etils import epath
 
-from fet_jax import files
+from fet_jax import files, text
 from fet_jax.corpus import Sentence
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus
@@ -19,6 +20,7 @@ VERSION = 1
 # Sentences in a shard, and in a block that is tokenised at once: files and their shards then train alike.
 BLOCK_SIZE = 32_768
 
+_SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 _FILE_STEMS = {"train": ("train",), "dev": ("dev", "valid", "validation", "val"), "test": ("test",)}
 
 
@@ -47,14 +49,59 @@ def open_file(path: files.PathLike, encoding: str | None = None) -> Split:
     return Split(str(file), files.sha256(file), [Corpus(file, encoding).__iter__])
 
 
-def open_corpus(path: files.PathLike, split: str = "test", encoding: str | None = None) -> Iterable[Sentence]:
+def in_memory(name: str, sentences: Sequence[Sentence]) -> Split:
+    digest = hashlib.sha256()
+    for sentence in sentences:
+        digest.update(repr((sentence.tokens, [(m.start, m.end, m.labels) for m in sentence.mentions])).encode())
+    return Split(name, digest.hexdigest(), [sentences.__iter__])
+
+
+def open_corpus(
+    path: files.PathLike, split: str = "test", encoding: str | None = None, *, raw: bool = False
+) -> Iterable[Sentence]:
     """A corpus file, or one split of a data folder."""
     if path == "-" or not files.resolve(path).is_dir():
-        return Corpus(path, encoding)
+        return Corpus(path, encoding, raw=raw)
     splits = open_dataset(path, encoding)
     if split not in splits:
         raise UserError(f"{path} has no {split} split; it has {', '.join(splits) or 'none'}")
     return splits[split]
+
+
+def read_text(path: files.PathLike, encoding: str | None = None) -> Iterator[Sentence]:
+    """Tokenised sentences from plain text, any corpus, prepared data's train split, or a folder of such files.
+
+    Raw rows are cut into sentences. Rows with mentions stay as they are.
+    """
+    folder = None if path == "-" else files.resolve(path)
+    if folder is None or not folder.is_dir():
+        return _split_raw(Corpus(path, encoding, raw=True))
+    if (folder / MANIFEST).exists():
+        return iter(open_corpus(path, "train"))
+    # Listed now, before the caller can put its output there.
+    found = [(entry, str(entry.relative_to(folder))) for entry in _text_files(folder)]
+    if not found:
+        raise UserError(f"{path} holds no text file")
+    return (
+        replace(sentence, source=(sentence.source or {}) | {"file": name})
+        for entry, name in found
+        for sentence in _split_raw(Corpus(entry, encoding, raw=True, may_be_empty=True))
+    )
+
+
+def _text_files(folder: epath.Path) -> Iterator[epath.Path]:
+    for entry in sorted(folder.iterdir()):
+        if not entry.name.startswith((".", "~$", "__MACOSX")) and entry.name.lower() not in _SYSTEM_FILES:
+            yield from _text_files(entry) if entry.is_dir() else [entry]
+
+
+def _split_raw(rows: Iterable[Sentence]) -> Iterator[Sentence]:
+    for row in rows:
+        if row.marks == "none" and row.text is not None:
+            metadata = row.metadata
+            yield from (Sentence(tokens, [], metadata, "none") for tokens in text.sentences(row.text))
+        else:
+            yield row
 
 
 def _open_prepared(folder: epath.Path) -> dict[str, Split]:

@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from fet_jax.data.examples import Examples, spread
+from fet_jax.data.examples import PIECE, Examples, spread
 from fet_jax.data.packing import Placement, Rows, Shape, next_size, pack, round_up
 from fet_jax.data.tokenizers import Markers
 
@@ -20,7 +20,7 @@ class Layout(ABC):
     _hidden: tuple[np.ndarray, int] | None = None
 
     def __init__(self, examples: Examples, max_length: int) -> None:
-        self.ids = examples.ids if len(examples.ids) else np.zeros(1, np.int32)
+        self.pieces = examples.pieces if len(examples.pieces) else np.zeros(1, PIECE)
         self.offsets = examples.offsets
         self.max_length = max_length
         self.counts = np.broadcast_to(1, len(examples))
@@ -43,8 +43,10 @@ class Layout(ABC):
 
     def _text(self, offsets: np.ndarray) -> np.ndarray:
         # Offsets out of range are those of markers, which the caller overwrites.
-        ids = self.ids.take(offsets, mode="clip")
-        return ids if self._hidden is None else np.where(np.isin(offsets, self._hidden[0]), self._hidden[1], ids)
+        pieces = self.pieces.take(offsets, mode="clip")
+        if self._hidden is not None:
+            pieces["ids"][np.isin(offsets, self._hidden[0])] = self._hidden[1]
+        return pieces
 
 
 class _Cells:
@@ -82,38 +84,63 @@ def _window(offsets: np.ndarray, width: int | np.ndarray, stride: int = 1) -> np
 
 
 class SharedLayout(Layout):
-    """`[CLS] sentence [SEP]` once for all its mentions, each read at its first and last piece."""
+    """`[CLS] sentence [SEP]` once for all its mentions, each read at its first and last piece.
+
+    Nameless sentences follow, as all the windows that a mention in them could get.
+    """
 
     def __init__(self, examples: Examples, max_length: int, markers: Markers, max_mentions: int) -> None:
         super().__init__(examples, max_length)
         self.markers = markers
-        width = max_length - 2
-        start = _window(self.offsets, width, stride=width // 2)
+        self._width, self._stride = width, stride = max_length - 2, self.longest_name(max_length)
+        start = _window(self.offsets, width, stride)
         end = np.minimum(start + width, self.offsets[:, 3])
         self._by_segment = order = np.lexsort((end, start))
         start, end = start[order], end[order]
         window_firsts = np.flatnonzero((np.diff(start, prepend=-1) != 0) | (np.diff(end, prepend=-1) != 0))
         _, rank = spread(np.diff(window_firsts, append=len(order)))
-        self._firsts = np.flatnonzero(rank % max_mentions == 0)
-        self._start = start[self._firsts]
-        self.lengths = end[self._firsts] - self._start + 2
-        self.counts = np.diff(self._firsts, append=len(order))
+        self._firsts = firsts = np.flatnonzero(rank % max_mentions == 0)
+
+        latest = np.maximum(np.diff(examples.nameless)[:, 0] - width, 0)
+        sentence, number = spread(-(-latest // stride) + 1)
+        first, last = examples.nameless[sentence].T
+        more = first + np.minimum(number * stride, latest[sentence])
+        self._sentences = np.concatenate([self.offsets[order[firsts]][:, ::3], examples.nameless[sentence]])
+        self._start = np.concatenate([start[firsts], more])
+        self.lengths = np.concatenate([end[firsts], np.minimum(more + width, last)]) - self._start + 2
+        self.counts = np.concatenate([np.diff(firsts, append=len(order)), np.zeros_like(more)])
+
+    @staticmethod
+    def longest_name(max_length: int) -> int:
+        """A name of this many pieces always fits one of the windows that nameless sentences are cut into."""
+        return (max_length - 2) // 2
 
     def mentions(self, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         owner, rank = spread(self.counts[segments])
-        return self._by_segment[self._firsts[segments][owner] + rank], owner
+        return self._by_segment[self._firsts[segments[owner]] + rank], owner
 
     def inputs(self, placed: Placement, shape: Shape) -> Arrays:
         start, lengths = self._start[placed.segment], self.lengths[placed.segment]
         cells = _Cells(placed, lengths, shape)
-        ids = self._text(start[cells.owner] + cells.position - 1)
-        ids[cells.position == 0], ids[cells.is_last] = self.markers.first, self.markers.last
+        pieces = self._text(start[cells.owner] + cells.position - 1)
         mentions, owner = self.mentions(placed.segment)
         first, end = (self.offsets[mentions, 1:3] - start[owner, None] + 1).T
         # A name too long for the window ends with it. A name with no pieces is read where they would be.
         last = np.maximum(np.minimum(end, lengths[owner] - 1) - 1, first)
-        reads = placed.column[owner, None] + np.stack([first, last], axis=1)
-        return _transformer_inputs(cells, ids, np.zeros_like(ids), placed.row[owner], reads, shape)
+        reads = read_inputs(
+            placed.row[owner], placed.column[owner, None] + np.stack([first, last], axis=1), shape.slots
+        )
+        return _text_inputs(cells, pieces, np.zeros_like(cells.owner), self.markers) | reads
+
+    def locate(self, placed: Placement, owner: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The start and end of the spans between these columns of a batch, and whether each is in its own window.
+
+        Windows overlap. Leaving a name to its own gives it the type that it would get if its span were given.
+        """
+        segment = placed.segment[owner]
+        spans = columns + (self._start[segment] - placed.column[owner] - 1)[:, None] + np.array([[0, 1]])
+        offsets = np.column_stack([self._sentences[segment, 0], spans, self._sentences[segment, 1]])
+        return spans, _window(offsets, self._width, self._stride) == self._start[segment]
 
 
 class PairLayout(Layout):
@@ -134,25 +161,26 @@ class PairLayout(Layout):
         after_context = cells.position - 1 - self._context[mention]
         in_name = after_context - len(self.markers.between)
         source = np.where(in_name < 0, self._start[mention] + cells.position - 1, self.offsets[mention, 1] + in_name)
-        ids = self._text(source)
+        pieces = self._text(source)
         is_between = (after_context >= 0) & (in_name < 0)
-        ids[is_between] = np.take(self.markers.between, after_context[is_between])
-        ids[cells.position == 0], ids[cells.is_last] = self.markers.first, self.markers.last
+        pieces[is_between] = 0
+        pieces["ids"][is_between] = np.take(self.markers.between, after_context[is_between])
         types = (in_name >= 0) * self.markers.second_type
-        return _transformer_inputs(cells, ids, types, placed.row, placed.column[:, None], shape)
+        return _text_inputs(cells, pieces, types, self.markers) | read_inputs(
+            placed.row, placed.column[:, None], shape.slots
+        )
 
 
-def _transformer_inputs(
-    cells: _Cells, ids: np.ndarray, types: np.ndarray, read_rows: np.ndarray, read_columns: np.ndarray, shape: Shape
-) -> Arrays:
-    return {
-        "ids": cells.grid(ids),
-        "positions": cells.grid(cells.position),
-        "token_types": cells.grid(types),
-        "segments": cells.grid(cells.owner + 1),
-        "read_rows": fill_slots(read_rows, shape.slots),
-        "read_columns": fill_slots(read_columns, shape.slots),
-    }
+def _text_inputs(cells: _Cells, pieces: np.ndarray, types: np.ndarray, markers: Markers) -> Arrays:
+    pieces[cells.position == 0], pieces[cells.is_last] = (markers.first, 0, 0, 0, 0), (markers.last, 0, 0, 0, 0)
+    values = {name: pieces[name] for name in PIECE.names or ()}
+    values |= {"positions": cells.position, "token_types": types, "segments": cells.owner + 1}
+    return {name: cells.grid(value) for name, value in values.items()}
+
+
+def read_inputs(rows: np.ndarray, columns: np.ndarray, slots: int) -> Arrays:
+    """Where a transformer reads each mention."""
+    return {"read_rows": fill_slots(rows, slots), "read_columns": fill_slots(columns, slots)}
 
 
 class NfetcLayout(Layout):
@@ -185,10 +213,10 @@ class NfetcLayout(Layout):
         name_at = start[names.owner] - 1 + names.position
         in_sentence = (first[names.owner] <= name_at) & (name_at < last[names.owner])
         return {
-            "words": context.grid(self._text(at)),
+            "words": context.grid(self._text(at)["ids"]),
             "offsets": context.grid(distance + self.SIDE),
             "segments": context.grid(context.owner + 1),
-            "name_words": names.grid(self._text(name_at) * in_sentence),
+            "name_words": names.grid(self._text(name_at)["ids"] * in_sentence),
             "name_segments": names.grid(names.owner + 1),
             "name_ends": fill_slots(rows.row * self.NAME + rows.column + name_lengths - 1, shape.slots),
         }

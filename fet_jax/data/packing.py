@@ -41,6 +41,10 @@ def next_size(number: int) -> int:
     return max(8, round_up(number, 1 << max((number - 1).bit_length() - 3, 0)))
 
 
+def slots_for(mentions: int, devices: int) -> int:
+    return next_size(-(-mentions // devices)) * devices
+
+
 def pack(lengths: np.ndarray, row_length: int) -> Rows:
     """Best-fit decreasing. Segments of one length are placed together, so millions take a moment."""
     row, column = np.zeros((2, len(lengths)), np.int64)

@@ -23,6 +23,7 @@ from fet_jax.corpus import Mention, Sentence
 from fet_jax.data.dataset import BLOCK_SIZE, FORMAT, MANIFEST, VERSION
 from fet_jax.data.summary import summarise, what_was_skipped
 from fet_jax.errors import UserError
+from fet_jax.formats import jsonl
 from fet_jax.taxonomy import Labels, Taxonomy
 
 _NAME = "fet_jax"
@@ -61,7 +62,8 @@ def read_shard(path: epath.Path, sha256: str, types: list[str]) -> Iterator[Sent
             spans = zip(feature["start"].int64_list.value, feature["end"].int64_list.value, strict=True)
             mentions = [Mention(*span, labels(masks[i * width : (i + 1) * width])) for i, span in enumerate(spans)]
             source = msgspec.json.decode(feature["metadata"].bytes_list.value[0])
-            yield Sentence(list(map(bytes.decode, feature["tokens"].bytes_list.value)), mentions, source)
+            tokens = list(map(bytes.decode, feature["tokens"].bytes_list.value))
+            yield Sentence(tokens, mentions, source, jsonl.marks_of(source))
         reader.close()
 
 
@@ -117,8 +119,7 @@ def _serialise(sentence: Sentence) -> bytes:
     feature["tokens"].bytes_list.value.extend(list(map(str.encode, sentence.tokens)))
     feature["start"].int64_list.value.extend([mention.start for mention in sentence.mentions])
     feature["end"].int64_list.value.extend([mention.end for mention in sentence.mentions])
-    metadata = {k: v for k, v in (sentence.source or {}).items() if k not in ("tokens", "text", "mentions")}
-    feature["metadata"].bytes_list.value.append(msgspec.json.encode(metadata))
+    feature["metadata"].bytes_list.value.append(msgspec.json.encode(sentence.metadata | jsonl.marks_key(sentence)))
     return example.SerializeToString(deterministic=True)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -49,8 +50,10 @@ class PieceTokenizer:
         if len(special) < 3:
             raise ValueError("the tokenizer does not mark the start and end of a pair of texts")
         self.markers = Markers(special[0], special[1:-1], special[-1], pair.type_ids[-1])
-        self.mask_id: int = backend.token_to_id("[MASK]") or backend.token_to_id("<mask>") or self.markers.last
+        stand_ins = map(backend.token_to_id, ("[MASK]", "<mask>", "[UNK]", "<unk>"))
+        self.mask_id: int = next(filter(None, stand_ins), self.markers.last)
         self._reserved = frozenset(special)
+        self.size: int = backend.get_vocab_size()
 
     def encode(self, words: Sequence[str]) -> list[list[int]]:
         texts = list(map(unescape, words))
@@ -65,6 +68,21 @@ class PieceTokenizer:
 
     def to_json(self) -> str:
         return self._serialised
+
+
+def learn_pieces(words: Counter[str], most: int = 30_000) -> PieceTokenizer:
+    """A lower-case vocabulary of a corpus's words. Any other word, and one seen just once, is unknown."""
+    lowered: Counter[str] = Counter()
+    for word, count in words.items():
+        lowered[unescape(word).lower()] += count
+    # With no [MASK], hidden names read as unknown words, which teaches the model what to do with new ones.
+    specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+    pieces = [*specials, *(word for word, count in lowered.most_common(most) if count > 1)]
+    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({p: n for n, p in enumerate(pieces)}, "[UNK]"))
+    backend.normalizer = tokenizers.normalizers.Lowercase()
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    backend.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    return PieceTokenizer(backend.to_str())
 
 
 class WordTokenizer:

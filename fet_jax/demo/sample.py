@@ -1,8 +1,7 @@
-"""Builds the demo's corpus from the model-written names and sentences in sample.yaml."""
+"""Builds the demo's text and dictionary from the model-written names and sentences in sample.yaml."""
 
 import json
 import random
-from collections.abc import Iterator
 from importlib import resources
 from itertools import product
 from pathlib import Path
@@ -10,14 +9,25 @@ from typing import Any
 
 import yaml
 
-_OPENINGS = ("", "", "on Monday", "last year", "reports say", "to general surprise ,", "once again")
-_ENDINGS = (".", ".", "this week .", ", sources said .", "on Friday .", ", a newspaper reported .")
+from fet_jax import files, text
+
+_OPENINGS = ("", "", "on Monday ", "last year ", "reports say ", "to general surprise, ", "once again ")
+_ENDINGS = (".", ".", " this week.", ", sources said.", " on Friday.", ", a newspaper reported.")
+# Their rare words teach a model that not every new word is a name.
+_NAMELESS = (
+    "It snowed all morning.", "Dark clouds gathered over the hills.", "She bought apples, bread and milk.",
+    "Nobody answered the telephone.", "Prices seldom stay still for long.", "We walked home in silence.",
+    "Strong winds are likely tomorrow.", "The old clock struck twelve.", "Children were playing in the garden.",
+    "He forgot his umbrella again.", "Fresh paint covered every wall.", "Dinner is nearly ready.",
+    "A small dog barked at the gate.", "Many questions remain open.", "Thick fog hid the harbour.",
+    "They laughed until it hurt.", "Good ideas take time.", "The kettle has boiled.",
+)  # fmt: skip
 
 
-def write_sample(folder: Path) -> None:
-    """Writes train, dev and test files, which share no pairing of name and sentence.
+def write_sample(out: files.PathLike) -> None:
+    """Writes raw text.txt, the dictionary names.tsv, and dev.jsonl and test.jsonl, which have the true types.
 
-    A train mention gets every type that the dictionary gives its name; dev and test have the true one.
+    The three texts share no pairing of name and sentence.
     """
     sample = yaml.safe_load(resources.files(__package__).joinpath("sample.yaml").read_text("utf-8"))
     rng = random.Random(0)
@@ -25,17 +35,25 @@ def write_sample(folder: Path) -> None:
     rng.shuffle(pairings)
     tenth = len(pairings) // 10
 
-    def rows(chosen: list[tuple[str, str, str]], noisy: bool) -> Iterator[dict[str, Any]]:
-        for path, name, sentence in chosen:
-            before, after = sentence.split("{}")
-            left = f"{rng.choice(_OPENINGS)} {before}".split()
-            tokens = [*left, *name.split(), *after.split(), *rng.choice(_ENDINGS).split()]
-            labels = [other for other, entry in sample.items() if name in entry["names"]] if noisy else [path]
-            mention = {"start": len(left), "end": len(left) + len(name.split()), "labels": labels}
-            yield {"tokens": tokens, "mentions": [mention]}
+    def row(path: str, name: str, sentence: str) -> dict[str, Any]:
+        before, after = f"{rng.choice(_OPENINGS)}{sentence}{rng.choice(_ENDINGS)}".split("{}")
+        line = f"{before}{name}{after}"
+        start = len(text.words(before))
+        mention = {"start": start, "end": start + len(name.split()), "labels": [path]}
+        return {"text": line[0].upper() + line[1:], "mentions": [mention]}
 
-    folder.mkdir(parents=True, exist_ok=True)
-    splits = {"test": pairings[:tenth], "dev": pairings[tenth : 2 * tenth], "train": 3 * pairings[2 * tenth :]}
-    for split, chosen in splits.items():
-        lines = [json.dumps(row) + "\n" for row in rows(chosen, noisy=split == "train")]
-        (folder / f"{split}.jsonl").write_text("".join(lines), "utf-8", newline="\n")
+    def tokenised(pairing: tuple[str, str, str]) -> str:
+        written = row(*pairing)
+        return json.dumps({"tokens": text.words(written["text"]), "mentions": written["mentions"]})
+
+    lines = [*(row(*pairing)["text"] for pairing in 3 * pairings[2 * tenth :]), *_NAMELESS]
+    rng.shuffle(lines)
+    contents = {
+        "text.txt": lines,
+        "names.tsv": ["name\ttype", *(f"{name}\t{path}" for path, entry in sample.items() for name in entry["names"])],
+        "test.jsonl": list(map(tokenised, pairings[:tenth])),
+        "dev.jsonl": list(map(tokenised, pairings[tenth : 2 * tenth])),
+    }
+    with files.new_folder(files.resolve(out), "text.txt") as folder:
+        for name, content in contents.items():
+            Path(folder, name).write_text("".join(f"{line}\n" for line in content), "utf-8", newline="\n")

@@ -7,12 +7,20 @@ from itertools import chain, islice
 from fet_jax import files
 from fet_jax.corpus import Sentence
 from fet_jax.errors import LineError, UserError
-from fet_jax.formats import conll, jsonl, tsv
+from fet_jax.formats import cetem, conll, features, harem, hipe, jsonl, plain, tsv
 from fet_jax.formats.lines import Line, read_lines
 from fet_jax.formats.spans import Record, Skipped, check
 
 # Each has matches(head) and records(path, lines, head), where head is the first lines that are not blank.
-FORMATS = {"jsonl": jsonl, "tsv": tsv, "conll": conll}
+FORMATS = {
+    "jsonl": jsonl,
+    "hipe": hipe,
+    "harem": harem,
+    "cetempublico": cetem,
+    "features": features,
+    "tsv": tsv,
+    "conll": conll,
+}
 
 _HEAD_CHARACTERS = 50_000
 _SPANS_BEFORE_EARLY_VERDICT = 2_000
@@ -21,9 +29,21 @@ log = logging.getLogger(__name__)
 
 
 class Corpus:
-    """A corpus file. Each pass over it reads it afresh, and leaves what it left out in `skipped`."""
+    """A corpus file. Each pass over it reads it afresh, and leaves what it left out in `skipped`.
 
-    def __init__(self, path: files.PathLike, encoding: str | None = None, *, warn: bool = True) -> None:
+    With `raw`, it may also be plain text, or have rows with no `mentions`.
+    """
+
+    def __init__(
+        self,
+        path: files.PathLike,
+        encoding: str | None = None,
+        *,
+        raw: bool = False,
+        may_be_empty: bool = False,
+        warn: bool = True,
+    ) -> None:
+        self._raw, self._may_be_empty = raw, may_be_empty
         self.path = path
         self.encoding = encoding
         self.format = ""
@@ -41,15 +61,20 @@ class Corpus:
             if size > _HEAD_CHARACTERS:
                 break
         head = [text for _, text in opening if text.strip()]
+        if not head and self._may_be_empty:
+            return
         if not head:
             raise LineError(self.path, 1, "the file is empty")
-        self.format = next((name for name, reader in FORMATS.items() if reader.matches(head)), "")
+        formats = FORMATS | {"text": plain} if self._raw else FORMATS
+        if self._raw and len(head) == 1:  # "Take I-95 north" is prose, and not a token with its tags
+            del formats["conll"]
+        self.format = next((name for name, reader in formats.items() if reader.matches(head)), "")
         if not self.format:
             problem = "not JSON Lines, tab-separated mentions (start, end, sentence, labels) or CoNLL columns"
             raise LineError(self.path, opening[0][0], problem)
 
         self.skipped = skipped = Skipped()
-        sentences = self._checked(FORMATS[self.format].records(self.path, chain(opening, lines), head))
+        sentences = self._checked(formats[self.format].records(self.path, chain(opening, lines), head))
         # A wrong convention is refused before any sentence is handed on, not after an hour's work.
         early = []
         for sentence in islice(sentences, _SPANS_BEFORE_EARLY_VERDICT):
@@ -67,6 +92,8 @@ class Corpus:
 
     def _checked(self, records: Iterator[tuple[int, Record]]) -> Iterator[Sentence]:
         for line, record in records:
+            if record.marks == "none" and not self._raw:
+                raise LineError(self.path, line, "the row has no `mentions`; `fet-jax label` can mark them")
             try:
                 yield check(record, line, self.skipped)
             except UserError as error:

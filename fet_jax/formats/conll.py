@@ -20,6 +20,10 @@ class _Columns(NamedTuple):
     bare_tags: bool  # PER in place of I-PER
 
 
+def is_tag(cell: str) -> bool:
+    return bool(_TAG.fullmatch(cell))
+
+
 def matches(head: Sequence[str]) -> bool:
     return _find_columns(head) is not None
 
@@ -47,7 +51,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
         cells = _cells(line)
         if not cells or cells[0] == "-DOCSTART-":
             if tokens:
-                yield first, Record(tokens, _spans(tags))
+                yield first, Record(tokens, spans_of(tags))
             tokens, tags = [], []
             continue
         tag = cells[columns.tag] if len(cells) == columns.width else None
@@ -66,7 +70,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
         tokens.append(cells[columns.token])
         tags.append(tag)
     if tokens:
-        yield first, Record(tokens, _spans(tags))
+        yield first, Record(tokens, spans_of(tags))
 
 
 def _cells(line: str) -> list[str]:
@@ -82,6 +86,8 @@ def _find_columns(head: Sequence[str]) -> _Columns | None:
     widths = [len(row) for row in rows]
     count = max(dict.fromkeys(widths), key=widths.count, default=0)
     table = list(zip(*(row for row in rows if len(row) == count), strict=True))
+    if 2 * widths.count(count) <= len(rows):
+        return None
     is_numbered = count > 2 and all(cell.isdigit() for cell in table[0][1:] or table[0])
     token = 1 if is_numbered else 0
     after_token = range(token + 1, count)
@@ -90,10 +96,12 @@ def _find_columns(head: Sequence[str]) -> _Columns | None:
         # The first such column: later ones hold nested names. CoNLL-2003 has phrase chunks before it.
         if sum(bool(_TAG.fullmatch(cell)) for cell in cells) > len(cells) / 2 and _CHUNK_TAGS.isdisjoint(cells):
             return _Columns(count, token, column, not any(cell != "O" and _TAG.fullmatch(cell) for cell in cells))
-    return next((_Columns(count, token, column, True) for column in after_token if "O" in table[column]), None)
+    # Prose can have an O in it too, but not down one column.
+    bare = (column for column in after_token if 4 * table[column].count("O") >= len(rows) > 1)
+    return next((_Columns(count, token, column, True) for column in bare), None)
 
 
-def _spans(tags: Sequence[str]) -> list[Span]:
+def spans_of(tags: Sequence[str]) -> list[Span]:
     spans: list[Span] = []
     open_kind = None
     for position, tag in enumerate(tags):

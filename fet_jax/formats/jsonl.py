@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from fet_jax.corpus import Sentence
+from fet_jax.corpus import Marks, Sentence
 from fet_jax.errors import LineError, UserError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
@@ -19,7 +19,7 @@ class _Mention(msgspec.Struct):
 
 
 class _Row(msgspec.Struct):
-    mentions: list[_Mention]
+    mentions: list[_Mention] | None = None
     tokens: list[str] | None = None
     text: Any = None
 
@@ -57,8 +57,11 @@ def record(row: Any) -> Record:
     content = typed.text if typed.tokens is None else typed.tokens
     if typed.tokens is None and not isinstance(content, str):
         raise UserError("a row needs `tokens` (a list of strings) or `text` (a string)")
+    if typed.mentions is None:
+        return Record(content, (), row, "none")
     pairs = zip(typed.mentions, row["mentions"], strict=True)
-    return Record(content, [Span(m.start, m.end, m.labels or (), m.text, source) for m, source in pairs], row)
+    spans = [Span(m.start, m.end, m.labels or (), m.text, source) for m, source in pairs]
+    return Record(content, spans, row, marks_of(row))
 
 
 def _choi_record(row: dict[str, Any]) -> Record:
@@ -67,7 +70,7 @@ def _choi_record(row: dict[str, Any]) -> Record:
     left, right = (side if side != [""] else [] for side in (typed.left_context_token, typed.right_context_token))
     name = typed.mention_span.split()
     other_keys = {key: value for key, value in row.items() if key not in _ChoiRow.__struct_fields__}
-    return Record(left + name + right, [Span(len(left), len(left) + len(name), typed.y_str)], other_keys)
+    return Record(left + name + right, [Span(len(left), len(left) + len(name), typed.y_str)], other_keys, "one")
 
 
 def row(sentence: Sentence, changes: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -77,4 +80,13 @@ def row(sentence: Sentence, changes: Sequence[dict[str, Any]]) -> dict[str, Any]
         (mention.source or {"start": mention.start, "end": mention.end}) | change
         for mention, change in zip(sentence.mentions, changes, strict=True)
     ]
-    return ({} if "mentions" in source else {"tokens": sentence.tokens}) | source | {"mentions": mentions}
+    content = {"tokens": sentence.tokens} if sentence.text is None else {"text": sentence.text}
+    return content | source | marks_key(sentence) | {"mentions": mentions}
+
+
+def marks_of(row: dict[str, Any]) -> Marks:
+    return row["marks"] if row.get("marks") in ("some", "one") else "all"
+
+
+def marks_key(sentence: Sentence) -> dict[str, str]:
+    return {"marks": sentence.marks} if sentence.marks in ("some", "one") else {}

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from fet_jax.errors import LineError, UserError
 
 MAX_LINE = 10_000_000
 
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
+
 Line = tuple[int, str]
 
 
@@ -24,6 +27,8 @@ def read_lines(path: files.PathLike, encoding: str | None = None) -> Iterator[Li
     with source as raw:
         stream = gzip.open(raw) if str(path).endswith(".gz") else raw  # noqa: SIM115
         try:
+            if declared := _XML_ENCODING.match(stream.peek(100) if hasattr(stream, "peek") else b""):
+                encoding = encoding or declared[1].decode()
             # Bad bytes come through as surrogates, so that the error can name their line.
             text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fet_jax.corpus import Mention, Sentence, span_problem, split_text
+from fet_jax.corpus import Marks, Mention, Sentence, span_problem
 from fet_jax.errors import LineError
 from fet_jax.taxonomy import Labels, with_ancestors
+from fet_jax.text import split_at
 
 REPEATED = "repeated span"
 MISMATCH = "span does not match its text"
@@ -38,6 +39,7 @@ class Record(NamedTuple):
     content: list[str] | str
     spans: Iterable[Span]
     source: dict[str, Any] | None = None
+    marks: Marks = "all"
 
 
 @dataclass
@@ -87,11 +89,12 @@ def check(record: Record, line: int, skipped: Skipped) -> Sentence:
             skipped.add(REPEATED, line)
         else:
             kept[start, end] = Mention(start, end, with_ancestors(labels), source)
-    if isinstance(content, str):
-        content, token_spans = split_text(content, list(kept))
-        for mention, token_span in zip(kept.values(), token_spans, strict=True):
-            mention.start, mention.end = token_span
-    return Sentence(content, list(kept.values()), record.source)
+    if not isinstance(content, str):
+        return Sentence(content, list(kept.values()), record.source, record.marks)
+    tokens, token_spans = ([], []) if record.marks == "none" else split_at(content, list(kept))
+    for mention, token_span in zip(kept.values(), token_spans, strict=True):
+        mention.start, mention.end = token_span
+    return Sentence(tokens, list(kept.values()), record.source, record.marks, content)
 
 
 def _letters(name: Iterable[str]) -> str:

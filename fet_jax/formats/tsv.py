@@ -23,7 +23,7 @@ def matches(head: Sequence[str]) -> bool:
 
 
 def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
-    sample = [_cells(line) for line in head if _OFFSETS.match(line)]
+    sample = [split_cells(line) for line in head if _OFFSETS.match(line)]
     is_nfetc = 2 * sum(map(_looks_like_nfetc, sample)) > len(sample)
     width = 5 if is_nfetc else 4
     # A file for `predict` may have no labels at all.
@@ -32,7 +32,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
     for number, line in lines:
         if not line.strip() or _HEADER.match(line):
             continue
-        cells = _cells(line)
+        cells = split_cells(line)
         if len(cells) < narrowest or any(cells[widest:]):
             raise LineError(path, number, f"expected {widest} tab-separated columns, found {len(cells)}")
         offsets = _OFFSETS.match(line)
@@ -41,10 +41,10 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
         labels = _LABEL_SEPARATOR.split(cells[width - 1]) if len(cells) >= width else []
         name = " ".join(_words(cells[3])[1:-1]) if is_nfetc else None
         span = Span(int(offsets[1]), int(offsets[2]), tuple(filter(None, labels)), name)
-        yield number, Record(_words(cells[2]), [span])
+        yield number, Record(_words(cells[2]), [span], marks="one")
 
 
-def _cells(line: str) -> list[str]:
+def split_cells(line: str) -> list[str]:
     cells = [cell.strip(" ") for cell in line.split("\t")]
     if '"' not in line:
         return cells

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from fet_jax.data.examples import CASES
 from fet_jax.models.layers import Dense, dot, dropout
 
 ACTIVATIONS = {
@@ -16,6 +17,7 @@ ACTIVATIONS = {
     "gelu_pytorch_tanh": jax.nn.gelu,
     "relu": jax.nn.relu,
 }
+_CASE_SCALE = 10.0  # these embeddings start from nothing, so they learn faster than the rest
 
 
 @dataclass(frozen=True)
@@ -89,24 +91,40 @@ class Bert(nn.Module):
     dtype: Any = jnp.float32
     remat: bool = False
 
-    @nn.compact
+    def setup(self) -> None:
+        sizes = self.sizes
+        self.words = nn.Embed(sizes.vocabulary, sizes.width)
+        self.positions = nn.Embed(sizes.positions, sizes.width)
+        self.token_types = nn.Embed(sizes.token_types, sizes.width)
+        self.cases = self.param("cases", nn.initializers.zeros, (CASES - 1, sizes.width))
+        self.embedding_norm = nn.LayerNorm(sizes.norm_epsilon)
+        block: Any = nn.remat(Block) if self.remat else Block
+        self.layer = [block(sizes, self.dropout, self.attention_dropout, self.dtype) for _ in range(sizes.layers)]
+
     def __call__(self, inputs: dict[str, Array], seed: Array | None = None) -> Float[Array, "slots features"]:
-        sizes, segments = self.sizes, inputs["segments"]
-        x = nn.Embed(sizes.vocabulary, sizes.width, name="words")(inputs["ids"])
-        x += nn.Embed(sizes.positions, sizes.width, name="positions")(inputs["positions"] + sizes.first_position)
-        x += nn.Embed(sizes.token_types, sizes.width, name="token_types")(inputs["token_types"])
-        x = dropout(nn.LayerNorm(sizes.norm_epsilon, name="embedding_norm")(x), self.dropout, seed, 0)
+        return self.mentions(self.sentences(inputs, seed), inputs, seed)
 
-        def layer(number: int, *arguments: Array | None) -> Array:
-            block: Any = nn.remat(Block) if self.remat else Block
-            module = block(sizes, self.dropout, self.attention_dropout, self.dtype, name=f"layer_{number}")
-            return module(*arguments, None if seed is None else seed + 4 * (number + 1))
+    def sentences(self, inputs: dict[str, Array], seed: Array | None = None) -> Float[Array, "rows length width"]:
+        """The state of every piece after the lower layers."""
+        segments = inputs["segments"]
+        x = self.words(inputs["ids"]) + self.token_types(inputs["token_types"])
+        x = self.embedding_norm(x + self.positions(inputs["positions"] + self.sizes.first_position))
+        # Lower case adds nothing, so a case that training never showed reads as that.
+        x += jax.nn.one_hot(inputs["cases"] - 1, CASES - 1) @ (_CASE_SCALE * self.cases)
+        x = dropout(x, self.dropout, seed, 0)
+        for number in range(self.sizes.layers - self.mention_layers):
+            x = self.layer[number](x, x, segments[:, :, None] == segments[:, None, :], None, _seed_of(number, seed))
+        return x
 
-        sentence_layers = sizes.layers - self.mention_layers
-        for number in range(sentence_layers):
-            x = layer(number, x, x, segments[:, :, None] == segments[:, None, :], None)
-        rows, columns = inputs["read_rows"], inputs["read_columns"]
+    def mentions(
+        self, x: Float[Array, "rows length width"], inputs: dict[str, Array], seed: Array | None = None
+    ) -> Float[Array, "slots features"]:
+        segments, rows, columns = inputs["segments"], inputs["read_rows"], inputs["read_columns"]
         z, visible = x[rows[:, None], columns], segments[rows[:, None], columns][:, :, None] == segments[rows][:, None]
-        for number in range(sentence_layers, sizes.layers):
-            z = layer(number, z, x, visible, rows)
+        for number in range(self.sizes.layers - self.mention_layers, self.sizes.layers):
+            z = self.layer[number](z, x, visible, rows, _seed_of(number, seed))
         return dropout(z.reshape(len(z), -1), self.dropout, seed, 1)
+
+
+def _seed_of(layer: int, seed: Array | None) -> Array | None:
+    return None if seed is None else seed + 4 * (layer + 1)

@@ -6,13 +6,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import numpy as np
 import safetensors
 from etils import epath
 from flax.traverse_util import unflatten_dict
 
-from fet_jax import files
+from fet_jax import files, hub
 from fet_jax.data.tokenizers import PieceTokenizer
 from fet_jax.errors import UserError
 from fet_jax.models.bert import ACTIVATIONS, BertSizes
@@ -46,11 +45,7 @@ def fetch(name: str, *, weights: bool = True) -> Path:
     if os.path.isdir(os.path.expanduser(name)):
         return Path(name).expanduser()
     patterns = ["config.json", *_TOKENIZER_FILES, *(["model.safetensors", "model-*.safetensors"] if weights else [])]
-    try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"encoder.name={name} is not nfetc, a folder, or a model on the hub ({cause})") from None
+    return hub.download(name, patterns)
 
 
 def read_sizes(folder: Path) -> BertSizes:

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from fet_jax.config import Config
 from fet_jax.data.batches import TrainingBatches
@@ -13,9 +12,9 @@ from fet_jax.data.examples import Examples, concatenate
 from fet_jax.errors import UserError
 from fet_jax.model import Model
 from fet_jax.taxonomy import Taxonomy
-from fet_jax.training import initial
+from fet_jax.training import finding, initial
 from fet_jax.training.reading import read_split
-from fet_jax.training.selection import log_prior
+from fet_jax.training.selection import log_prior, without_discount
 
 _MOST_MENTIONS_A_SEGMENT = 32
 _MOST_TRUSTED_COPIES = 10
@@ -24,18 +23,18 @@ _MOST_TRUSTED_COPIES = 10
 class Assembly(NamedTuple):
     model: Model
     batches: TrainingBatches
-    log_prior: np.ndarray
     held_out: dict[str, Examples]
     sources: dict[str, dict[str, Any]]  # each split's name, count and hash
     seconds: float  # spent on reading, tokenising and packing
 
 
-def assemble(splits: Mapping[str, Split], config: Config, devices: int) -> Assembly:
+def assemble(splits: Mapping[str, Split], config: Config, devices: int, start: Model | None = None) -> Assembly:
+    """With `start`, training goes on from that model's weights, and keeps its types."""
     if config.vat.perturb == "words" and not config.encoder.is_nfetc:
         raise UserError("vat.perturb=words is for encoder.name=nfetc")
     if config.clsc.weight and config.train.accumulate > 1:
         raise UserError("CLSC's graph spans the whole batch, so it needs train.accumulate=1")
-    model = initial.load_encoder(config, splits)
+    model = replace(start, config=config) if start else initial.load_encoder(config, splits)
     settings = model.config.train
     assert settings.batch_size is not None
 
@@ -48,8 +47,12 @@ def assemble(splits: Mapping[str, Split], config: Config, devices: int) -> Assem
     if trusted := examples.pop("trusted", None):
         copies = round(len(train) * settings.trusted_share / (1 - settings.trusted_share) / len(trusted))
         train = concatenate([train, *[trusted] * min(max(copies, 1), _MOST_TRUSTED_COPIES)])
-    taxonomy = Taxonomy(path for labels in train.label_sets for path in labels)
+    taxonomy = start.taxonomy if start else Taxonomy(path for labels in train.label_sets for path in labels)
+    model = model if start else replace(model, config=finding.settle(model.config, train))
     layout = model.layout(train, max_mentions=min(settings.batch_size, _MOST_MENTIONS_A_SEGMENT))
     batches = TrainingBatches(train, layout, taxonomy, model.config, model.tokenizer.mask_id, devices)
     seconds = time.monotonic() - started
-    return Assembly(initial.add_head(model, taxonomy), batches, log_prior(train, taxonomy), examples, sources, seconds)
+    model = without_discount(model) if start else initial.add_head(model, taxonomy)
+    if not start:
+        model = replace(model, fit={"log_prior": log_prior(train, taxonomy).tolist()})
+    return Assembly(model, batches, examples, sources, seconds)

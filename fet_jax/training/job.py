@@ -4,17 +4,20 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from etils import epath
 
-from fet_jax import cluster, files, mesh, metrics
+from fet_jax import cluster, files, mesh, scoring
 from fet_jax import model as models
 from fet_jax.config import Config
-from fet_jax.data.dataset import open_dataset, open_file
+from fet_jax.data.dataset import Split, open_dataset, open_file
 from fet_jax.errors import UserError
 from fet_jax.inference import Predictor
-from fet_jax.training import lock, loop, run_folder, schedule
+from fet_jax.model import Model
+from fet_jax.neural import NeuralTagger
+from fet_jax.training import finding, lock, loop, run_folder, schedule
 from fet_jax.training.assembly import assemble
 from fet_jax.training.selection import BestModel
 
@@ -33,34 +36,46 @@ def train(
 
     `trusted` is a small corpus with true labels, which is repeated so that it counts for more than its size.
     """
-    started = time.monotonic()
-    folder, devices = files.resolve(out), mesh.all_devices()
-    run_folder.refuse_foreign(folder)
+    run_folder.refuse_foreign(files.resolve(out))
     splits = open_dataset(data, encoding) | ({"trusted": open_file(trusted, encoding)} if trusted else {})
     if "train" not in splits:
         raise UserError(f"{data} has no train split: expected a file such as train.jsonl")
-    model, batches, prior, held_out, sources, reading_seconds = assemble(splits, config or Config(), devices.size)
+    return train_on(splits, out, config or Config(), str(files.resolve(data)))
+
+
+def train_on(
+    splits: Mapping[str, Split], out: files.PathLike, config: Config, data_folder: str, start: Model | None = None
+) -> dict[str, Any]:
+    """The same for opened splits. A model to `start` from competes on dev with the epochs that follow it."""
+    started = time.monotonic()
+    folder, devices = files.resolve(out), mesh.all_devices()
+    model, batches, held_out, sources, reading_seconds = assemble(splits, config, devices.size, start)
 
     with ExitStack() as held:
-        description = run_folder.describe(model, sources, files.resolve(data))
+        description = run_folder.describe(model, sources, data_folder)
         if finished := _claim(folder, description, schedule.total_steps(model.config, batches.steps_per_epoch), held):
             log.info("%s has already finished", out)
             return finished
         hardware = f"{devices.size} x {mesh.kind()}"
         log.info("%d mentions of %d types, on %s", sources["train"]["mentions"], len(model.taxonomy), hardware)
-        if "dev" not in held_out:
+        if "dev" not in held_out and not start:
             log.warning("there is no dev split, so the last epoch is kept")
         predictor = Predictor(model, devices)
-        best = BestModel(model, prior, folder / run_folder.MODEL, predictor, held_out.get("dev"))
+        best = BestModel(model, folder / run_folder.MODEL, predictor, held_out.get("dev"))
+        if start and "dev" in held_out:
+            best.consider(0, mesh.put(model.params, mesh.replicated(devices)))
         record = loop.fit(model, batches, best, folder, devices)
 
         cluster.wait_for_all("model saved")
         chosen = models.load(folder)
-        params = mesh.put(chosen.params, mesh.replicated(devices))
+        tagger = NeuralTagger(chosen, devices, predictor)
+        # A threshold that was fitted to a dictionary's labels would undo the finding of names that it lacks.
+        if chosen.finds_names and "dev" in held_out and not finding.missed_share(held_out["dev"]):
+            chosen = replace(chosen, fit=chosen.fit | {"name_threshold": finding.best_threshold(tagger, splits["dev"])})
+            if cluster.is_leader():
+                models.save(chosen, folder / run_folder.MODEL)
         result: dict[str, Any] = {"dev": None, "test": None}
-        for name, split in held_out.items():
-            outcomes = predictor.outcomes(split, predictor.guess(params, split), chosen.depth_threshold)
-            result[name] = metrics.report(outcomes, model.taxonomy)
+        result |= {name: scoring.evaluate(tagger, splits[name]) for name in held_out}
         # The first step compiles, and is not timed. Each timed mention bears its share of reading the data once.
         reading_share = min(record["timed_mentions"] / sum(source["mentions"] for source in sources.values()), 1)
         result |= {
@@ -68,6 +83,7 @@ def train(
             "best_step": chosen.fit["step"],
             "prior_discount": chosen.fit["prior_discount"],
             "depth_threshold": chosen.depth_threshold,
+            "name_threshold": chosen.name_threshold if chosen.finds_names else None,
             "train_mentions_per_s": record["timed_mentions"] / (record["seconds"] + reading_share * reading_seconds),
             "seconds_to_first_step": record["first_step_at"] and record["first_step_at"] - started,
             "devices": hardware,

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from fet_jax import clsc, losses, vat
+from fet_jax import clsc, detection, losses, vat
+from fet_jax.corpus import MARKS
 from fet_jax.model import Model, Params
 from fet_jax.models import nfetc
 from fet_jax.training.schedule import Knobs
@@ -24,13 +25,13 @@ def objective(
         log_q = losses.hierarchical_log_probs(vat.linear_head(head, z), paths, config.loss.alpha)
         return losses.partial_label_loss(log_q, terminals, config.loss.over)
 
-    z: Any = model.encoder().apply({"params": params["encoder"]}, inputs, knobs.dropout_seed)
+    z, parts = _encode(model, params, inputs, knobs.dropout_seed)
     # A radius relative to the features' norm means the same for every encoder.
     norm = jnp.linalg.norm(jax.lax.stop_gradient(z), axis=-1)
     confident = real & vat.select(vat.linear_head(head, z), candidates, clean, beta=knobs.beta, eta=knobs.eta)
     taught = clean | (knobs.use_noisy & (confident if config.loss.self_paced else real))
-    parts = {"supervised": (taught * supervised(z)).sum()}
-    loss = parts["supervised"]
+    parts["supervised"] = (taught * supervised(z)).sum()
+    loss = parts["supervised"] + config.detect.weight * parts.get("detection", 0.0)
 
     if config.vat.weight:
         selected = {"self_paced": confident, "clean": clean, "all": real}[config.vat.select]
@@ -50,6 +51,17 @@ def objective(
         parts["clsc"] = real.sum() * clsc.loss(z, terminals, steps=config.clsc.steps, key=key)
         loss += config.clsc.weight * parts["clsc"]
     return loss, parts | {"loss": loss}
+
+
+def _encode(model: Model, params: Params, inputs: dict[str, Array], seed: Any) -> tuple[Any, dict[str, Array]]:
+    """The mentions' features and, if the model finds names, the detector's loss."""
+    encoder, variables = model.encoder(), {"params": params["encoder"]}
+    if not model.finds_names:
+        return encoder.apply(variables, inputs, seed), {}
+    states = encoder.apply(variables, inputs, seed, method="sentences")
+    missed = jnp.where(inputs["marks"] == MARKS.index("one"), 1.0, model.config.detect.missed or 0.0)
+    loss = detection.loss(*model.span_logits(params, states, inputs, seed), inputs["name_lengths"], missed)
+    return encoder.apply(variables, states, inputs, seed, method="mentions"), {"detection": loss.sum()}
 
 
 def _lds_on_words(model: Model, params: Params, inputs: dict[str, Array], mask: Array, knobs: Knobs) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fet_jax import cluster
 from fet_jax.data.dataset import Split
-from fet_jax.data.examples import Examples, concatenate, tokenise
+from fet_jax.data.examples import PIECE, Examples, concatenate, tokenise
 from fet_jax.data.tokenizers import Tokenizer
 from fet_jax.errors import UserError
 from fet_jax.taxonomy import Labels
@@ -30,10 +30,16 @@ def read_split(split: Split, tokenizer: Tokenizer) -> Examples:
 
 
 def _encode(block: Examples) -> bytes:
-    return msgspec.msgpack.encode([block.ids.data, block.offsets.data, block.label_set.data, block.label_sets])
+    arrays = block.pieces, block.offsets, block.nameless, block.label_set
+    return msgspec.msgpack.encode([[array.tobytes() for array in arrays], block.label_sets])
 
 
 def _decode(message: bytes) -> Examples:
-    ids, offsets, label_set, sets = msgspec.msgpack.decode(message, type=tuple[bytes, bytes, bytes, list[Labels]])
-    offset_rows = np.frombuffer(offsets, np.int64).reshape(-1, 4)
-    return Examples(np.frombuffer(ids, np.int32), offset_rows, np.frombuffer(label_set, np.int32), sets)
+    (pieces, offsets, nameless, label_set), sets = msgspec.msgpack.decode(
+        message, type=tuple[list[bytes], list[Labels]]
+    )
+    mentions, sentences = (
+        np.frombuffer(offsets, np.int64).reshape(-1, 4),
+        np.frombuffer(nameless, np.int64).reshape(-1, 2),
+    )
+    return Examples(np.frombuffer(pieces, PIECE), mentions, sentences, np.frombuffer(label_set, np.int32), sets)

@@ -26,12 +26,12 @@ _LIBRARIES = ("fet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 _MAY_CHANGE = {f"train.{name}" for name in ("epochs", "max_steps", "checkpoint_every", "accumulate", "remat")}
 
 
-def describe(model: Model, data: Mapping[str, Any], data_folder: epath.Path) -> dict[str, Any]:
+def describe(model: Model, data: Mapping[str, Any], data_folder: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
         "config": model.config.model_dump(mode="json"),
-        "data_folder": str(data_folder),
+        "data_folder": data_folder,
         "data": data,
         "embeddings_sha256": _fingerprint(model),
         "types": list(model.taxonomy.types),

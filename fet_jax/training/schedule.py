@@ -6,7 +6,7 @@ import numpy as np
 
 from fet_jax.config import Config
 
-_TRANSFORMER_EPOCHS, _NFETC_EPOCHS = 3, 20
+_PRETRAINED_EPOCHS, _UNTRAINED_EPOCHS = 3, 20
 # A small corpus gets more epochs, or it would end before the model had moved.
 _FEWEST_STEPS, _MOST_EPOCHS = 300, 30
 
@@ -28,7 +28,7 @@ def total_steps(config: Config, steps_per_epoch: int) -> int:
     if epochs is None and max_steps is not None:
         return max_steps
     if epochs is None:
-        usual = _NFETC_EPOCHS if config.encoder.is_nfetc else _TRANSFORMER_EPOCHS
+        usual = _UNTRAINED_EPOCHS if config.encoder.is_built_in else _PRETRAINED_EPOCHS
         epochs = max(usual, min(-(-_FEWEST_STEPS // steps_per_epoch), _MOST_EPOCHS))
     return min(epochs * steps_per_epoch, max_steps or epochs * steps_per_epoch)
 

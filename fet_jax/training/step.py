@@ -71,7 +71,7 @@ def make_step(model: Model, template: State, devices: Mesh) -> Step:
             inputs, targets = jax.tree.map(lambda array: array[part], batch)
             seed = knobs.dropout_seed + jnp.uint32(1024) * jnp.asarray(part, jnp.uint32)
             sums = objective(model, with_frozen(params, frozen), inputs, targets, knobs._replace(dropout_seed=seed))
-            return jax.tree.map(lambda total: total / mentions, sums)
+            return jax.tree.map(lambda total: total / jnp.maximum(mentions, 1), sums)
 
         def gradient(part: Array | int) -> tuple[Params, dict[str, Array]]:
             return jax.grad(mean_loss, has_aux=True)(state["params"], part)

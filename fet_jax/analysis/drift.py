@@ -1,0 +1,156 @@
+"""How a tagger ages: Figures 2 and 3 of Mota and Grishman (2009), for any dated corpus."""
+
+import hashlib
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import pydantic
+
+from fet_jax import files, scoring
+from fet_jax.analysis import drift_page, periods
+from fet_jax.analysis.periods import Protocol, Roles
+from fet_jax.config import Config, read_yaml
+from fet_jax.corpus import Sentence
+from fet_jax.cotrain.learning import learn
+from fet_jax.cotrain.seeds import from_names
+from fet_jax.cotrain.tagger import identified
+from fet_jax.data.dataset import in_memory, read_text
+from fet_jax.errors import UserError
+from fet_jax.names import WordCases
+
+RESULTS = "results.json"
+FORMAT, VERSION = "fet-jax drift", 1
+
+log = logging.getLogger(__name__)
+
+
+class Cell(NamedTuple):
+    """The period of the seeds, and those of the unlabelled text. The test is always from the last."""
+
+    seeds: int
+    text: tuple[int, ...]
+
+
+def grid(count: int) -> dict[str, dict[str, dict[int, Cell]]]:
+    """For each figure and curve, the cell at each period."""
+    last, every = count - 1, range(count)
+    old_seeds = {i: Cell(i, (last,)) for i in every}
+    return {
+        "Figure 2": {
+            "old seeds alone": {i: Cell(i, ()) for i in every},
+            "old seeds, old text": {i: Cell(i, (i,)) for i in every},
+            "new seeds, old text": {i: Cell(last, (i,)) for i in every},
+            "old seeds, new text": old_seeds,
+        },
+        "Figure 3": {
+            "old seeds, new text": old_seeds,
+            "old seeds, all older text since": {i: Cell(i, tuple(range(i, last))) for i in range(last)},
+            "new seeds, all older text since": {i: Cell(last, tuple(range(i, last))) for i in range(last)},
+        },
+    }
+
+
+def read_protocol(path: files.PathLike | None, **overrides: Any) -> Protocol:
+    try:
+        given = {key: value for key, value in overrides.items() if value is not None}
+        return Protocol.model_validate((read_yaml(path) if path else {}) | given)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{f'{path}: ' if path else ''}{first['loc'][0]}: {first['msg']}") from None
+
+
+def drift(
+    corpora: Sequence[files.PathLike],
+    out: files.PathLike,
+    protocol: Protocol | None = None,
+    *,
+    tagger: Literal["cotrain", "neural"] = "cotrain",
+    encoding: str | None = None,
+) -> str:
+    """Runs the grid into `out`, or resumes it. Writes results.json and drift.html, and returns the tables."""
+    protocol, folder = protocol or Protocol(), files.resolve(out)
+    rows = list(chain.from_iterable(read_text(corpus, encoding) for corpus in corpora))
+    documents = periods.by_period(rows, protocol)
+    digest = hashlib.sha256(repr([(r.tokens, r.mentions, r.metadata) for r in rows]).encode()).hexdigest()
+    about = {"tagger": tagger, "protocol": protocol.model_dump(exclude={"repeats"}), "data_sha256": digest}
+    results: dict[str, Any] = {"format": FORMAT, "version": VERSION, **about, "periods": [*documents], "repeats": []}
+    if (folder / RESULTS).exists():
+        results = files.read_manifest(folder / RESULTS, FORMAT, VERSION)
+        if differing := [key for key, value in about.items() if results.get(key) != value]:
+            raise UserError(f"{out} holds another experiment: its {differing[0]} differs. Choose another --out")
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{out} already exists and is not empty; choose another or remove it")
+    for repeat in range(len(results["repeats"]), protocol.repeats):
+        log.info("split %d of %d", repeat + 1, protocol.repeats)
+        roles = [periods.deal_roles(name, own, protocol, repeat) for name, own in documents.items()]
+        results["repeats"].append(_one_split(roles, protocol, tagger, repeat))
+        files.write_json(folder / RESULTS, results)
+    files.write_bytes(folder / "drift.html", drift_page.page(results).encode())
+    return drift_page.markdown(results)
+
+
+def _one_split(roles: Sequence[Roles], protocol: Protocol, tagger: str, repeat: int) -> dict[str, Any]:
+    """Each panel's curves, as a value or None for each period."""
+    figures = grid(len(roles))
+    cells = sorted({cell for curves in figures.values() for curve in curves.values() for cell in curve.values()})
+    scored = _neural(cells, roles, protocol, repeat) if tagger == "neural" else _cotrained(cells, roles, protocol)
+    scores = dict(zip(cells, scored, strict=True))
+    panels: dict[str, Any] = defaultdict(dict)
+    for figure, curves in figures.items():
+        for measure, key in (("accuracy on given spans", "strict"), ("span-and-type F1 from raw text", "span_f1")):
+            for name, curve in curves.items() if all(key in each for each in scores.values()) else ():
+                values = [scores[curve[i]][key] if i in curve else None for i in range(len(roles))]
+                panels[f"{figure}: {measure}"][name] = values
+    for own in roles:
+        names = (" ".join(row.tokens[m.start : m.end]) for row in _with_spans(own.unlabelled) for m in row.mentions)
+        for name, value in periods.likeness(own.unlabelled, names, roles[-1].test).items():
+            panels["Likeness of each period's text to the test"].setdefault(name, []).append(value)
+    return panels
+
+
+def _with_spans(rows: Sequence[Sentence]) -> list[Sentence]:
+    cases = WordCases()
+    cases.read(row.tokens for row in rows)
+    return [identified([row.tokens], cases, None)[0] if row.marks == "none" else row for row in rows]
+
+
+def _cotrained(cells: Sequence[Cell], roles: Sequence[Roles], protocol: Protocol) -> Iterator[Mapping[str, Any]]:
+    """Learns twice: from the pool's own spans for the score on given ones, and from bare text for the other."""
+    # The same in every cell, so that all of them find the same spans.
+    cases = WordCases()
+    cases.read(row.tokens for row in roles[-1].test)
+    for cell in cells:
+        seeds, text = from_names(roles[cell.seeds].seeds), [row for i in cell.text for row in roles[i].unlabelled]
+        most = protocol.examples and protocol.examples * len(cell.text)
+        scores = []
+        for pool in (text, [replace(row, mentions=[], marks="none") for row in text]):
+            learnt = learn(seeds, pool, published=protocol.published, most_examples=most)[0]
+            learnt.cases = cases
+            scores.append(scoring.evaluate(learnt, roles[-1].test))
+        yield scores[1] | {"strict": scores[0]["strict"]}
+
+
+def _neural(
+    cells: Sequence[Cell], roles: Sequence[Roles], protocol: Protocol, repeat: int
+) -> Iterator[Mapping[str, Any]]:
+    """Trains on the seeds, and adapts to the text. Sorted cells start with those seeds alone."""
+    from fet_jax import model  # co-training needs no JAX, which is slow to import
+    from fet_jax.adapting.job import update
+    from fet_jax.neural import NeuralTagger
+    from fet_jax.training.job import train_on
+
+    config = Config().updated(protocol.train).updated({"seed": repeat})
+    for cell in cells:
+        seeds = roles[cell.seeds].seeds
+        with tempfile.TemporaryDirectory() as run:
+            if not cell.text:
+                train_on({"train": in_memory("seeds", seeds)}, run, config, "")
+                base = model.load(run)
+            else:
+                update(base, seeds, (row for i in cell.text for row in roles[i].unlabelled), run, protocol.adapt)
+            yield scoring.evaluate(NeuralTagger(model.load(run)), roles[-1].test)

@@ -1,0 +1,107 @@
+"""A decision list as a `Tagger`, and the folder that stores it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from etils import epath
+
+from fet_jax import files, names
+from fet_jax.corpus import Mention, Sentence
+from fet_jax.cotrain import features, lists
+from fet_jax.errors import LineError, UserError
+from fet_jax.formats.lines import read_lines
+from fet_jax.tagger import Answer, Name, Tagger
+from fet_jax.taxonomy import Taxonomy
+
+FORMAT = "fet-jax name tagger"
+VERSION = 1
+MANIFEST, RULES, DETECTOR = "tagger.json", "rules.tsv", "detector"
+_HEADINGS = "feature\tlabel\tstrength\tmeaning"
+
+
+class Rule(NamedTuple):
+    feature: str
+    label: str
+    strength: float
+
+
+class RuleTagger:
+    """The strongest rule that fires decides. `default` is the answer where none does."""
+
+    finds_names = True
+
+    def __init__(
+        self, rules: Iterable[Rule], default: Rule, cases: names.WordCases, detector: Tagger | None = None
+    ) -> None:
+        self.rules = sorted(rules, key=lambda rule: -rule.strength)
+        self.default, self.cases, self.detector = default, cases, detector
+        self.taxonomy = Taxonomy({default.label, *(rule.label for rule in self.rules)})
+        self._columns = {rule.feature: number for number, rule in enumerate(self.rules)}
+
+    def classify(self, sentences: Sequence[Sentence]) -> list[Answer]:
+        examples = [found for sentence in sentences for found in features.of_mentions(sentence)]
+        by_order = lists.Rules(np.arange(len(self.rules)), np.ones(len(self.rules)))
+        fired = lists.apply(features.matrix(examples, self._columns), by_order).tolist()
+        rules = self._propagate(examples, [self.default if number < 0 else self.rules[number] for number in fired])
+        paths = (self.taxonomy.lineages[self.taxonomy.index[rule.label]] for rule in rules)
+        return [Answer(path, [round(rule.strength, 4)] * len(path)) for path, rule in zip(paths, rules, strict=True)]
+
+    def find(self, sentences: Sequence[Sequence[str]]) -> list[list[Name]]:
+        rows = identified(sentences, self.cases, self.detector)
+        answers = iter(self.classify(rows))
+        return [[Name(mention.start, mention.end, next(answers), 1.0) for mention in row.mentions] for row in rows]
+
+    def _propagate(self, examples: Sequence[Sequence[str]], rules: list[Rule]) -> list[Rule]:
+        """A new name with no usable context gets the label that it has most often elsewhere among these examples."""
+        spellings = [next(filter(features.is_name, example), "") for example in examples]
+        has_context = [any(features.is_context(f) and f in self._columns for f in example) for example in examples]
+        elsewhere: dict[str, list[Rule]] = defaultdict(list)
+        for name, usable, rule in zip(spellings, has_context, rules, strict=True):
+            if usable and name and name not in self._columns:
+                elsewhere[name].append(rule)
+        commonest = {}
+        for name, others in elsewhere.items():
+            counts = Counter(rule.label for rule in others)
+            commonest[name] = max(others, key=lambda rule: (counts[rule.label], rule.strength))
+        rows = zip(spellings, has_context, rules, strict=True)
+        return [rule if usable else commonest.get(name, rule) for name, usable, rule in rows]
+
+
+def identified(sentences: Sequence[Sequence[str]], cases: names.WordCases, detector: Tagger | None) -> list[Sentence]:
+    """The sentences with their names as mentions: those that the detector finds or, with none, the capitals show."""
+    if detector:
+        spans = [[(name.start, name.end) for name in found] for found in detector.find(sentences)]
+    else:
+        spans = [list(names.identify(tokens, cases)) for tokens in sentences]
+    return [
+        Sentence(list(tokens), [Mention(*s) for s in found]) for tokens, found in zip(sentences, spans, strict=True)
+    ]
+
+
+def save(tagger: RuleTagger, folder: Path) -> None:
+    """All but the detector, which goes in a folder of its own."""
+    lines = (
+        f"{feature}\t{label}\t{strength}\t{features.meaning(feature)}\n" for feature, label, strength in tagger.rules
+    )
+    files.write_bytes(epath.Path(folder, RULES), f"{_HEADINGS}\n{''.join(lines)}".encode())
+    manifest = {"format": FORMAT, "version": VERSION, "default": tagger.default[1:]}
+    files.write_json(epath.Path(folder, MANIFEST), manifest | {"common_words": tagger.cases.common_words()})
+
+
+def load(folder: epath.Path, detector: Tagger | None = None) -> RuleTagger:
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    rules = []
+    for number, line in read_lines(folder / RULES):
+        if line.strip() and line != _HEADINGS:
+            try:
+                feature, label, strength = line.split("\t")[:3]
+                rules.append(Rule(feature, "/" + label.strip("/ "), float(strength)))
+            except ValueError:
+                raise LineError(folder / RULES, number, "expected a feature, a label and a strength") from None
+    try:
+        return RuleTagger(rules, Rule("", *manifest["default"]), names.WordCases(manifest["common_words"]), detector)
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None

@@ -1,0 +1,85 @@
+"""HAREM's XML: names as EM elements in the paragraphs of DOC elements."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile, zip_longest
+from xml.parsers import expat
+
+from fet_jax import text
+from fet_jax.errors import LineError
+from fet_jax.formats.lines import Line
+from fet_jax.formats.spans import Record, Span
+from fet_jax.taxonomy import Labels
+
+
+def matches(head: Sequence[str]) -> bool:
+    return head[0].lstrip().startswith("<") and any("<DOC " in line and "DOCID" in line for line in head)
+
+
+def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
+    """A row for each sentence. Of an ALT's readings it takes the first, and it leaves an OMITIDO's names unlabelled."""
+    parser = expat.ParserCreate()
+    reader = _Reader(path, parser)
+    try:
+        for number, line in lines:
+            reader.line = number
+            parser.Parse(line + "\n")
+            yield from reader.rows
+            reader.rows.clear()
+        parser.Parse("", True)
+    except expat.ExpatError as error:
+        raise LineError(path, reader.line, f"not valid XML: {expat.ErrorString(error.code)}") from None
+    yield from reader.rows
+
+
+class _Reader:
+    def __init__(self, path: object, parser: expat.XMLParserType) -> None:
+        self.rows: list[tuple[int, Record]] = []
+        self.line = 0
+        self._path, self._document = path, ""
+        self._parts: list[str] = []
+        self._length = 0
+        self._spans: list[Span] = []
+        self._open: list[tuple[str, int, Labels]] = []  # each open element, where it started, and its types
+        self._past_first_reading = False
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler, parser.EntityDeclHandler = self._characters, self._refuse_entity
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if name.upper() in ("DOC", "P"):
+            self._end_paragraph()
+            self._document = attributes.get("DOCID", self._document)
+        is_omitted = any(opened == "OMITIDO" for opened, *_ in self._open)
+        self._open.append((name.upper(), self._length, () if is_omitted else _labels(attributes)))
+
+    def _end(self, name: str) -> None:
+        name, start, labels = self._open.pop()
+        if name == "EM" and not self._past_first_reading:
+            self._spans.append(Span(start, self._length, labels))
+        self._past_first_reading &= name != "ALT"
+        if name in ("DOC", "P"):
+            self._end_paragraph()
+
+    def _characters(self, data: str) -> None:
+        if not self._past_first_reading:
+            if self._open[-1][0] == "ALT" and "|" in data:
+                data, self._past_first_reading = data.partition("|")[0], True
+            self._parts.append(data)
+            self._length += len(data)
+
+    def _end_paragraph(self) -> None:
+        paragraph = "".join(self._parts).replace("\n", " ")
+        tokens, edges = text.split_at(paragraph, [span[:2] for span in self._spans])
+        names = [span._replace(start=start, end=end) for span, (start, end) in zip(self._spans, edges, strict=True)]
+        for first, last in text.sentence_bounds(tokens, edges):
+            inside = [n._replace(start=n.start - first, end=n.end - first) for n in names if first <= n.start < last]
+            self.rows.append((self.line, Record(tokens[first:last], inside, {"document": self._document})))
+        self._parts, self._length, self._spans = [], 0, []
+
+    def _refuse_entity(self, *_: object) -> None:
+        raise LineError(self._path, self.line, "XML entity declarations are not read")
+
+
+def _labels(attributes: dict[str, str]) -> Labels:
+    """A vague name lists its readings side by side in each attribute, parted by bars."""
+    levels = (attributes.get(name, "").split("|") for name in ("CATEG", "TIPO", "SUBTIPO"))
+    return tuple(path for reading in zip_longest(*levels) if (path := "/".join(takewhile(bool, reading))))

@@ -1,0 +1,59 @@
+"""HIPE's TSV: one token a line, with documents' dates in comments."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from fet_jax.errors import LineError
+from fet_jax.formats.conll import is_tag, spans_of
+from fet_jax.formats.lines import Line
+from fet_jax.formats.spans import Record
+
+_COMMENT = re.compile(r"# *(?:\w+:)?(document_id|date) *= *(.*?)\s*")
+_COARSE, _FINE = "NE-COARSE-LIT", "NE-FINE-LIT"
+
+
+def matches(head: Sequence[str]) -> bool:
+    return any(line.startswith(f"TOKEN\t{_COARSE}") for line in head)
+
+
+def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
+    """The literal reading of each name. A fine type such as pers.ind is the path /pers/ind."""
+    headings = next(line for line in head if line.startswith("TOKEN\t")).rstrip().split("\t")
+    tokens: list[str] = []
+    tags: list[str] = []
+    about: dict[str, str] = {}
+    first, has_ended = 0, False
+    for number, line in lines:
+        row = dict(zip(headings, line.split("\t"), strict=False))
+        is_comment = line.startswith("#") and not is_tag(row.get(_COARSE, ""))
+        is_token = bool(line.strip()) and not is_comment and row.get(_COARSE) != _COARSE
+        comment = _COMMENT.fullmatch(line) if is_comment else None
+        # Sentences were split by a program, at times inside a name.
+        if tokens and (comment or not line.strip() or (is_token and has_ended and row.get(_COARSE, "")[:1] != "I")):
+            yield first, Record(tokens, spans_of(tags), about)
+            tokens, tags = [], []
+        if comment:
+            about = {"document": comment[2]} if comment[1] == "document_id" else about | {"date": comment[2]}
+        if is_token:
+            if len(row) < len(headings):
+                raise LineError(path, number, f"expected {len(headings)} columns, found {len(row)}")
+            tag = _tag(row)
+            if not is_tag(tag):
+                raise LineError(path, number, f"{tag!r} is not a tag such as O, B-pers or I-pers")
+            first, has_ended = first if tokens else number, "EndOfSentence" in row.get("MISC", "")
+            if tokens and tokens[-1].endswith("¬"):  # a word that the printer broke at a line's end
+                tokens[-1] = tokens[-1][:-1] + row["TOKEN"]
+                tags[-1] = tag if tags[-1] == "O" else tags[-1]
+            else:
+                tokens.append(row["TOKEN"])
+                tags.append(tag)
+    if tokens:
+        yield first, Record(tokens, spans_of(tags), about)
+
+
+def _tag(row: dict[str, str]) -> str:
+    coarse, fine = row[_COARSE], row.get(_FINE, "")
+    if coarse in ("O", "_"):
+        return "O"
+    kind = fine[2:] if fine[2:].startswith(f"{coarse[2:]}.") else coarse[2:]
+    return f"{coarse[:2]}/{kind.replace('.', '/')}" if is_tag(coarse) else coarse

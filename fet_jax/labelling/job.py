@@ -1,0 +1,73 @@
+"""Labels a text, and says how well the dictionary covered it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from fet_jax import files
+from fet_jax.corpus import Sentence, chunks
+from fet_jax.data.dataset import read_text
+from fet_jax.errors import UserError
+from fet_jax.labelling.matching import Dictionary
+from fet_jax.labelling.table import Columns, read_entries
+from fet_jax.names import WordCases
+from fet_jax.taxonomy import Labels, terminals
+
+_LISTED = 10
+
+
+def label(
+    text: files.PathLike,
+    kb: files.PathLike,
+    out: files.PathLike,
+    *,
+    ignore_case: bool = False,
+    name_column: str | None = None,
+    type_column: str | None = None,
+    encoding: str | None = None,
+    kb_encoding: str | None = None,
+) -> dict[str, Any]:
+    """Writes each sentence of `text` to the new JSON Lines file `out`, with the names of `kb` as its mentions."""
+    sentences = read_text(text, encoding)
+    with files.new_file(out) as file:
+        entries = read_entries(kb, kb_encoding or encoding, Columns(name_column, type_column))
+        dictionary, cases = Dictionary(entries, ignore_case=ignore_case), WordCases()
+        if not dictionary.size:
+            raise UserError(f"{kb} has no row with both a name and a type")
+        counts: Counter[str] = Counter()
+        matches: Counter[tuple[str, Labels]] = Counter()
+        for chunk in chunks(sentences):
+            cases.read(sentence.tokens for sentence in chunk)
+            file.write(msgspec.json.Encoder().encode_lines(_rows(chunk, dictionary, cases, counts, matches)))
+        if not matches:
+            raise UserError(f"no name of {kb} occurs in {text}" + "; try --ignore-case" * (not ignore_case))
+    noisy = Counter({match: count for match, count in matches.items() if len(terminals(match[1])) > 1})
+    by_harm = sorted(noisy, key=lambda match: -noisy[match] * (len(terminals(match[1])) - 1))
+    return {
+        "sentences": counts["sentences"],
+        "mentions": matches.total(),
+        "coverage": counts["covered"] / counts["sentences"],
+        "clean_fraction": 1 - noisy.total() / matches.total(),
+        "names": dictionary.size,
+        "names_found": len(matches),
+        "most_ambiguous": [
+            {"name": name, "mentions": noisy[name, labels], "types": terminals(labels)}
+            for name, labels in by_harm[:_LISTED]
+        ],
+        "common_words": dict(dictionary.passed_over.most_common(_LISTED)),
+    }
+
+
+def _rows(
+    chunk: list[Sentence], dictionary: Dictionary, cases: WordCases, counts: Counter[str], matches: Counter[Any]
+) -> Iterator[dict[str, Any]]:
+    for sentence in chunk:
+        mentions = dictionary.mentions(sentence.tokens, cases)
+        counts["sentences"] += 1
+        counts["covered"] += bool(mentions)
+        for mention in mentions:
+            matches[" ".join(sentence.tokens[mention.start : mention.end]), mention.labels] += 1
+        spans = [{"start": mention.start, "end": mention.end, "labels": mention.labels} for mention in mentions]
+        yield {"tokens": sentence.tokens, "mentions": spans, **sentence.metadata, "marks": "some"}

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 FET_JAX = [sys.executable, "-m", "fet_jax"]
+# fet-jax sets these for itself. They speed PyTorch up too, so it gets them.
+REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_ARENA_MAX": "1"}
 
 
 class Usage(NamedTuple):

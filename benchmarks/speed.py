@@ -17,8 +17,6 @@ from fet_jax.config import EncoderConfig
 from fet_jax.corpus import Sentence, labelled
 from fet_jax.data.dataset import open_corpus, open_dataset
 
-# fet-jax sets these for itself. They speed PyTorch up too, so it gets them.
-_REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_ARENA_MAX": "1"}
 _LAYOUTS = {"default": [], "exact": ["encoder.mention_layers=1"], "pair": ["encoder.layout=pair"]}
 
 
@@ -70,7 +68,7 @@ def _write(path: Path, sentences: Iterable[Sentence], most: int) -> None:
 def _time(job: dict[str, Any], cache: str) -> dict[str, Any]:
     is_torch = "compile" in job
     module, environment = (
-        ("torch_side", _REUSE_MEMORY) if is_torch else ("jax_side", {"JAX_COMPILATION_CACHE_DIR": cache})
+        ("torch_side", measure.REUSE_MEMORY) if is_torch else ("jax_side", {"JAX_COMPILATION_CACHE_DIR": cache})
     )
     usage = measure.run([sys.executable, "-m", f"benchmarks.{module}", json.dumps(job)], environment)
     return json.loads(usage.output.splitlines()[-1]) | {"peak_gb": usage.peak_gb}

@@ -58,7 +58,8 @@ def test_cotraining_equals_its_literal_form(seed):
 def test_features_by_hand():
     assert features.spelling(["I.B.M."]) == ["X0_I.B.M.", "X2_I.B.M.", "X6_ALLCAP2", "X7_..."]
     assert features.spelling(["Bank", "of", "Oslo"]) == ["X0_Bank-of-Oslo", "X2_Bank", "X2_Oslo"]
-    assert features.context("o novo líder de o PS disse".split(), 5, 6)[:3] == [
+    assert features.context("o novo líder de o PS disse".split(), 5, 6)[:4] == [
+        "X8_o",
         "X8_líder-de-o",
         "X88_novo-líder-de-o",
         "X9_disse",

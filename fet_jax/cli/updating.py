@@ -71,4 +71,4 @@ def adapt(settings: tuple[str, ...], **arguments: Any) -> None:
         click.echo(
             f"before: {options.describe_scores(result['before'])}\nafter: {options.describe_scores(result['dev'])}"
         )
-        click.echo("kept the new weights" if result["best_step"] else "kept the old weights: the new were no better")
+        click.echo("kept the new weights" if result["best_step"] else "kept the old weights: the new were worse")

@@ -29,7 +29,7 @@ _MEANINGS = {
 }
 _WITH_STOPS = regex.compile(r"(?:\p{Lu}\.)+")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
-# Passed over on the way to a word that says something, as in "líder de o" and "the chairman of".
+# Read through, on the way to a word that says something, as in "líder de o" and "the chairman of".
 _LINKS = frozenset(["the", "a", "an", "of", "o", "os", "as", "de", "do", "da", "dos", "das", ",", '"', "«", "»", "``"])
 
 
@@ -62,11 +62,11 @@ def context(tokens: Sequence[str], start: int, end: int) -> list[str]:
     features = []
     for kind, side, order in (("8", tokens[max(start - 4, 0) : start], -1), ("9", tokens[end : end + 4], 1)):
         words = [word.lower() for word in side[::order]]
+        features.append(f"X{kind}_{words[0] if words else ''}")
         links = next((place for place, word in enumerate(words) if word not in _LINKS), None)
         if links is not None:
-            # With its links, or "of" and "to" would read alike.
             features += [f"X{kind * size}_{'-'.join(words[: links + size][::order])}" for size in (1, 2)]
-    return features
+    return list(dict.fromkeys(features))
 
 
 def of_mentions(sentence: Sentence) -> list[list[str]]:

@@ -4,55 +4,63 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-
-from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+from itertools import compress, count
 
 from fet_jax import text
 from fet_jax.corpus import Mention
 from fet_jax.names import WordCases
 from fet_jax.taxonomy import Labels, with_ancestors
 
-_QUALIFIER = re.compile(r" \([^()]+\)$")  # as in Wikipedia's "Mercury (planet)"
+_QUALIFIER = re.compile(r" \([^()]+\)\s*$")  # as in Wikipedia's "Mercury (planet)"
+_MOST_WORDS = 64
 
 
 class Dictionary:
-    """Names are matched as runs of whole tokens, the leftmost and then the longest."""
+    """Names are matched as runs of whole tokens, the leftmost and then the longest.
+
+    Whole tokens need only hash tables. An Aho-Corasick automaton takes ten seconds to build for a million names.
+    """
 
     def __init__(self, entries: Iterable[tuple[str, Labels]], *, ignore_case: bool = False) -> None:
         self._ignore_case = ignore_case
-        types: dict[str, Labels] = {}
-        for name, labels in entries:
-            tokens = text.words(_QUALIFIER.sub("", name.replace("_", " ")))
-            if tokens and any(map(str.isalpha, name)):
-                key = self._spelling(tokens)
-                types[key] = with_ancestors(types[key] + labels) if key in types else labels
-        self.size = len(types)
-        for key, labels in list(types.items()):
-            # At a sentence's end, the last token of "Malcolm X" or "Acme Inc" takes the stop.
-            last = key.rsplit(maxsplit=1)[-1]
-            if len(last) <= 4 and len(text.words(f"{last}.")) == 1:
-                types.setdefault(f"{key[:-1]}. ", labels)
-        self._labels = list(types.values())
-        self._automaton = AhoCorasick(types, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
+        self._types: dict[str, Labels] = {}
+        self._longest: dict[str, int] = {}  # the most words in a name that opens with these two
+        self._first_words: set[str] = set()
         self.passed_over: Counter[str] = Counter()
+        for name, labels in entries:
+            words = name.split()
+            if not "".join(words).isalpha():  # most names need nothing more
+                words = text.words(_QUALIFIER.sub("", name.replace("_", " "))) if any(map(str.isalpha, name)) else []
+            if 0 < len(words) <= _MOST_WORDS:
+                words = self._folded(words)
+                key = "\t".join(words)
+                self._types[key] = with_ancestors(self._types[key] + labels) if key in self._types else labels
+                self._first_words.add(words[0])
+                if len(words) > 2 and len(words) > self._longest.get(opening := f"{words[0]}\t{words[1]}", 0):
+                    self._longest[opening] = len(words)
+        self.size = len(self._types)
 
     def mentions(self, tokens: Sequence[str], cases: WordCases) -> list[Mention]:
-        spelling = self._spelling(tokens)
-        mentions, start, counted = [], 0, 0
-        for number, first, last in self._automaton.find_matches_as_indexes(spelling):
-            start += spelling.count(" ", counted, first) // 2
-            end, counted = start + spelling.count(" ", first, last) // 2, first
-            if cases.is_ordinary(tokens, start, end):
-                self.passed_over[" ".join(tokens[start:end])] += 1
-            else:
-                mentions.append(Mention(start, end, self._labels[number]))
+        words, mentions, end = self._folded(tokens), [], 0
+        for start in compress(count(), map(self._first_words.__contains__, words)):
+            if start < end:
+                continue
+            longest = self._longest.get("\t".join(words[start : start + 2]), 2)
+            for length in range(min(longest, len(words) - start), 0, -1):
+                key = "\t".join(words[start : start + length])
+                # At a sentence's end, the last token of "Malcolm X" or "Acme Inc" takes the stop.
+                if labels := self._types.get(key) or (key[-1] == "." and self._types.get(key[:-1])):
+                    if cases.is_ordinary(tokens, start, start + length):
+                        self.passed_over[" ".join(tokens[start : start + length])] += 1
+                    else:
+                        end = start + length
+                        mentions.append(Mention(start, end, labels))
+                    break
         return mentions
 
-    def _spelling(self, tokens: Sequence[str]) -> str:
-        """Each token between two spaces of its own, so that a match is whole tokens and can abut the next."""
-        joined = "  ".join(tokens)
-        if joined.count(" ") != 2 * len(tokens) - 2:
-            joined = "  ".join(token.replace(" ", "\t") for token in tokens)
-        if not joined.isascii():
-            joined = unicodedata.normalize("NFC", joined).replace("\u2019", "'")
-        return f" {joined.lower() if self._ignore_case else joined} "
+    def _folded(self, words: Sequence[str]) -> list[str]:
+        """The words without the differences that do not tell names apart."""
+        if not self._ignore_case and "".join(words).isascii():
+            return list(words)
+        folded = [unicodedata.normalize("NFC", word).replace("\u2019", "'") for word in words]
+        return list(map(str.lower, folded)) if self._ignore_case else folded

@@ -55,19 +55,30 @@ def read_entries(
         raise LineError(path, 1, "the dictionary is empty")
     try:
         name, types, aliases, is_heading = _choose(first, columns or Columns())
+        width = len(first)
         for number, cells in rows if is_heading else chain([(number, first)], rows):  # noqa: B007, B020
-            if is_heading and any(cells[len(first) :]):
-                raise UserError(f"expected {len(first)} columns, found {len(cells)}; is a name's comma unquoted?")
-            if len(cells) <= max(name, types.start):
-                raise UserError(f"expected a name and its types, found {len(cells)} of {len(first)} columns")
-            if not is_heading and any(cells[2:]) and not all(cell.lstrip()[:1] in "/" for cell in cells[1:]):
-                raise UserError(f"expected a name and its types, found {len(cells)} columns; add a row of headings")
-            if labels := _labels(tuple(_strings(cells[types]))):
-                others = (alias for cell in cells[aliases] for alias in _aliases(cell))
-                names = chain(_strings([cells[name]]), others)
-                yield from ((each, labels) for each in names if not _WIKIDATA_ID.fullmatch(each))
+            if len(cells) != width or (width > 2 and not is_heading):
+                _check_width(cells, width, max(name, types.start), is_heading)
+            kinds, spelling = cells[types], cells[name]
+            labels = _labels(*(kinds if type(kinds[0]) is str else _strings(kinds)))
+            if not labels:
+                continue
+            if type(spelling) is str and spelling[:1] not in ' "Q' and aliases.stop == 0:  # nearly every row
+                yield spelling, labels
+                continue
+            names = chain(_strings([spelling]), (alias for cell in cells[aliases] for alias in _aliases(cell)))
+            yield from ((each, labels) for each in names if not _WIKIDATA_ID.fullmatch(each))
     except UserError as error:
         raise error if isinstance(error, LineError) else LineError(path, number, error) from None
+
+
+def _check_width(cells: Sequence[Any], width: int, last_needed: int, has_headings: bool) -> None:
+    if has_headings and any(cells[width:]):
+        raise UserError(f"expected {width} columns, found {len(cells)}; is a name's comma unquoted?")
+    if len(cells) <= last_needed:
+        raise UserError(f"expected a name and its types, found {len(cells)} of {width} columns")
+    if not has_headings and any(cells[2:]) and not all(cell.lstrip()[:1] in "/" for cell in cells[1:]):
+        raise UserError(f"expected a name and its types, found {len(cells)} columns; add a row of headings")
 
 
 def has_headings(line: str) -> bool:
@@ -177,9 +188,9 @@ def _aliases(cell: Any) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _labels(cells: tuple[str, ...]) -> Labels:
+def _labels(*cells: str) -> Labels:
     # A data frame writes a list as ['/a', '/b'].
-    parts = [part.strip("[]'\" ") for cell in cells for part in _TYPE_SEPARATOR.split(cell)]
+    parts = [part.strip("[]'\" ") for cell in _strings(cells) for part in _TYPE_SEPARATOR.split(cell)]
     if address := next((part for part in parts if "://" in part), None):
         raise UserError(f"the type {address} is an address; select its label, as in ?typeLabel")
     return with_ancestors(tuple(filter(None, parts)))

@@ -62,7 +62,7 @@ def train_on(
             log.warning("there is no dev split, so the last epoch is kept")
         predictor = Predictor(model, devices)
         best = BestModel(model, folder / run_folder.MODEL, predictor, held_out.get("dev"))
-        if start and "dev" in held_out:
+        if start and "dev" in held_out and not best.has_scores:
             best.consider(0, mesh.put(model.params, mesh.replicated(devices)))
         record = loop.fit(model, batches, best, folder, devices)
 

@@ -40,6 +40,10 @@ class BestModel:
         self._folder, self._predictor, self._dev = folder, predictor, dev
         self._best = model.load(folder).fit.get("dev") if (folder / model.MANIFEST).exists() else None
 
+    @property
+    def has_scores(self) -> bool:
+        return self._best is not None
+
     def consider(self, step: int, params: Params) -> dict[str, float] | None:
         """Saves these parameters if they are the best on dev, or if there is no dev. Returns their scores."""
         settings, head = self._start.config.train, jax.device_get(params["head"])
@@ -56,7 +60,8 @@ class BestModel:
                 for threshold in thresholds
             }
             (discount, threshold), scores = max(tried.items(), key=lambda item: item[1][settings.select_by])
-        if scores is None or self._best is None or scores[settings.select_by] > self._best[settings.select_by]:
+        # Of equal epochs the later is kept, for it has settled further.
+        if scores is None or self._best is None or scores[settings.select_by] >= self._best[settings.select_by]:
             self._best = scores
             if cluster.is_leader():
                 fit = {"step": step, "prior_discount": discount, "depth_threshold": threshold, "dev": scores}

@@ -65,7 +65,6 @@ class VatConfig(_Settings, frozen=True):
     eta: float = 4.0
     start: Share = 2 / 3
     select: Literal["self_paced", "clean", "all"] = "self_paced"
-    mask: Literal["candidates", "terminals", "none"] = "candidates"
     perturb: Literal["features", "words"] = "features"
 
 

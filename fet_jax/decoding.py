@@ -34,7 +34,7 @@ def best_path(
 
 
 def levels_to_drop(
-    mass: Float[np.ndarray, "batch depth"], depth: Int[np.ndarray, " batch"], threshold: float
+    mass: Float[np.ndarray, "batch depth"], depth: Int[np.ndarray, " batch"], threshold: float | np.ndarray
 ) -> Int[np.ndarray, " batch"]:
     """How far to back up each path to reach a type that holds `threshold` of the mass. The top level always stays."""
     sure = (mass >= threshold) | (np.arange(mass.shape[1]) >= depth[:, None] - 1)

@@ -19,6 +19,7 @@ def loss(
     logits: Float[Array, "rows length length"],
     possible: Bool[Array, "rows length length"],
     name_lengths: Int[Array, "rows length"],
+    guess_lengths: Int[Array, "rows length"],
     missed: Float[Array, "rows length"],
 ) -> Float[Array, " rows"]:
     """-log of the chance of the labels, if a name goes unlabelled with probability `missed`.
@@ -26,6 +27,9 @@ def loss(
     An unlabelled span then costs -log(1 - p + missed * p), which is bounded: the model can go on believing in a name
     that the labels lack. One that overlaps a labelled name is certainly wrong. `name_lengths` is the length of the
     name that starts at each piece, or 0.
+
+    `guess_lengths` marks spans that look like names. Unless one is labelled, nothing is taught about it, nor about a
+    labelled name inside it, such as "Lincoln" in "Lincoln Savings".
     """
     length = logits.shape[-1]
     column = jnp.arange(length)[None]
@@ -36,7 +40,10 @@ def loss(
     doubt = jnp.where(overlaps, 0.0, missed[:, :, None])
     p_not = jax.nn.sigmoid(-logits)
     chance = jnp.where(is_name, jax.nn.sigmoid(logits), p_not + doubt * (1 - p_not))
-    return -jnp.where(possible, jnp.log(chance + 1e-30), 0.0).sum((1, 2))
+    is_guess = guess_lengths[:, :, None] == _widths(length)
+    in_guess = column[:, None] < jax.lax.cummax(column + guess_lengths, axis=1)[:, :, None]
+    taught = possible & jnp.where(is_name, is_guess | ~in_guess, ~is_guess)
+    return -jnp.where(taught, jnp.log(chance + 1e-30), 0.0).sum((1, 2))
 
 
 def best_ends(

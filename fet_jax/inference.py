@@ -134,15 +134,16 @@ class Predictor:
     def _put(self, inputs: Arrays) -> Any:
         return mesh.put(inputs, mesh.split(self._devices))
 
-    def decide(self, guesses: Guesses, depth_threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each mention's type, and how many levels above the likeliest type it is."""
-        dropped = decoding.levels_to_drop(guesses.mass, (self._paths[guesses.best] >= 0).sum(1), depth_threshold)
+    def decide(self, guesses: Guesses, thresholds: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each mention's type, and how many levels above the likeliest it is. `thresholds` may be one for each type."""
+        threshold = np.broadcast_to(np.float32(thresholds), len(self._paths))[guesses.best]
+        dropped = decoding.levels_to_drop(guesses.mass, (self._paths[guesses.best] >= 0).sum(1), threshold[:, None])
         return self._paths[guesses.best, dropped], dropped
 
-    def outcomes(self, examples: Examples, guesses: Guesses, depth_threshold: float) -> Counter[tuple[Labels, Labels]]:
-        """How many mentions had each pair of gold and predicted sets."""
+    def outcomes(
+        self, gold: np.ndarray, label_sets: Sequence[Labels], guesses: Guesses, threshold: float
+    ) -> Counter[tuple[Labels, Labels]]:
+        """How many mentions had each pair of gold and predicted sets. `gold` numbers the `label_sets`."""
         lineages = self._model.taxonomy.lineages
-        pairs = Counter(
-            zip(examples.label_set.tolist(), self.decide(guesses, depth_threshold)[0].tolist(), strict=True)
-        )
-        return Counter({(examples.label_sets[gold], lineages[guess]): n for (gold, guess), n in pairs.items()})
+        pairs = Counter(zip(gold.tolist(), self.decide(guesses, threshold)[0].tolist(), strict=True))
+        return Counter({(label_sets[truth], lineages[guess]): n for (truth, guess), n in pairs.items()})

@@ -45,8 +45,10 @@ class Model:
     fit: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def depth_threshold(self) -> float:
-        return self.fit.get("depth_threshold", 0.0)
+    def depth_thresholds(self) -> np.ndarray:
+        """For each type: that of its top-level type, or else the common one."""
+        own, common = self.fit.get("own_depth_thresholds", {}), self.fit.get("depth_threshold", 0.0)
+        return np.array([own.get(lineage[0], common) for lineage in self.taxonomy.lineages])
 
     @property
     def name_threshold(self) -> float:

@@ -19,7 +19,7 @@ class NeuralTagger:
         devices = mesh.local_devices() if devices is None else devices
         self._params = mesh.put(trained.params, mesh.replicated(devices))
         self._predictor = predictor or Predictor(trained, devices)
-        self._tokenizer, self._depth_threshold = trained.tokenizer, trained.depth_threshold
+        self._tokenizer, self._depth_thresholds = trained.tokenizer, trained.depth_thresholds
         self.taxonomy, self.finds_names = trained.taxonomy, trained.finds_names
         self.head = self._params["head"]
         self.name_threshold = trained.name_threshold
@@ -55,7 +55,7 @@ class NeuralTagger:
         return self._answers(jax.device_get(self._predictor.decode(self.head, z)))
 
     def _answers(self, guesses: Guesses) -> list[Answer]:
-        types, dropped = self._predictor.decide(guesses, self._depth_threshold)
+        types, dropped = self._predictor.decide(guesses, self._depth_thresholds)
         paths = map(self.taxonomy.lineages.__getitem__, types.tolist())
         rows = zip(paths, dropped.tolist(), guesses.mass.astype(float).round(4).tolist(), strict=True)
         return [Answer(path, mass[skip : skip + len(path)][::-1]) for path, skip, mass in rows]

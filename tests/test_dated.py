@@ -144,7 +144,8 @@ def test_adapting_leaves_the_run_alone_and_keeps_weights_that_were_better(cli, r
     command = "adapt", run, "--unlabelled", sample / "text.txt", "--dev", sample / "dev.jsonl", "--out"
     assert "kept the old weights" in cli(*command, tmp_path / "worse", "train.learning_rate=3")[1]
     result = json.loads((tmp_path / "worse" / "metrics.json").read_text())
-    assert result["dev"]["strict"] == result["before"]["strict"] > result["history"][-1]["dev"]["strict"]
+    assert result["dev"]["strict"] == result["before"]["strict"] > result["rejected"]["strict"]
+    assert_same_weights(run, tmp_path / "worse")
     assert "must be apart" in cli(*command, run / "inside")[2]
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 

@@ -31,13 +31,19 @@ def test_the_loss_equals_its_formula():
     logits = np.random.default_rng(0).normal(0, 2, (1, 7, 7)).astype(np.float32)
     first, last = np.array([[[0, 1, 1, 0, 1, 1, 1]], [[0, 1, 0, 1, 1, 1, 1]]], bool)
     segments, lengths = np.array([[[1, 1, 1, 1, 1, 1, 2]], [[0, 0, 2, 0, 0, 0, 0]]])
-    expected = 0
+    costs = {}
     for i, j in product(range(7), repeat=2):
         if first[0, i] and last[0, j] and segments[0, i] == segments[0, j] and 0 <= j - i < 4:
             p = expit(logits[0, i, j])
-            expected -= math.log(p if (i, j) == (2, 3) else 1 - p if i <= 3 and j >= 2 else 1 - p + 0.3 * p)
-    found = detection.loss(logits, detection.possible_spans(first, last, segments, 4), lengths, np.full((1, 7), 0.3))
-    assert found.item() == pytest.approx(expected, rel=1e-5)
+            costs[i, j] = -math.log(p if (i, j) == (2, 3) else 1 - p if i <= 3 and j >= 2 else 1 - p + 0.3 * p)
+    possible = detection.possible_spans(first, last, segments, 4)
+    for guesses, untaught in (
+        ([0] * 7, []),
+        ([0, 0, 2, 0, 2, 0, 0], [(4, 5)]),
+        ([0, 3, 0, 0, 0, 0, 0], [(1, 3), (2, 3)]),
+    ):
+        found = detection.loss(logits, possible, lengths, np.array([guesses]), np.full((1, 7), 0.3))
+        assert found.item() == pytest.approx(sum(costs[span] for span in costs if span not in untaught), rel=1e-5)
 
 
 def test_the_likelier_of_overlapping_spans_is_kept():

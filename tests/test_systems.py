@@ -57,7 +57,7 @@ def test_clean_full_and_self_paced_data(case):
 def test_vat_on_each_selection(case, select):
     z, _, mask, _, clean, sure = map(np.array, zip(*mentions(case), strict=True))
     lds = np.asarray(vat.lds(case[0].params["head"], z, mask, epsilon=0.05 * np.linalg.norm(z, axis=1)))
-    found = parts(case, vat={"weight": 2, "select": select, "epsilon": 0.05, "mask": "candidates"})
+    found = parts(case, vat={"weight": 2, "select": select, "epsilon": 0.05})
     assert found["lds"] == pytest.approx((lds * {"clean": clean, "all": 1, "self_paced": sure}[select]).sum(), rel=1e-3)
     assert found["loss"] == pytest.approx(found["supervised"] + 2 * found["lds"])
 
@@ -86,7 +86,7 @@ def test_vat_on_word_vectors(case):
         return (p * np.log(p / q))[real].sum()
 
     by_chance = max(map(total_kl, np.random.default_rng(0).normal(size=(20, *words.shape))))
-    found = parts(case, vat={"weight": 1, "perturb": "words", "select": "all", "epsilon": 0.05, "mask": "candidates"})
+    found = parts(case, vat={"weight": 1, "perturb": "words", "select": "all", "epsilon": 0.05})
     assert found["lds"] > 10 * by_chance
 
 

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+from dataclasses import replace
 
 import chex
 import jax
@@ -12,12 +13,19 @@ from helpers import ROOT, assert_same_weights, losses, read_metrics, row, tiny_c
 
 from fet_jax import Typer, files, mesh, model, training
 from fet_jax.config import Config, load_config
+from fet_jax.corpus import Mention, Sentence
 from fet_jax.data import shards
 from fet_jax.data.dataset import open_dataset
+from fet_jax.data.examples import Examples
 from fet_jax.errors import UserError
+from fet_jax.inference import Guesses, Predictor
+from fet_jax.models.nfetc import NfetcSizes
+from fet_jax.neural import NeuralTagger
 from fet_jax.preemption import Preempted
+from fet_jax.taxonomy import Taxonomy
 from fet_jax.training import initial, lock, schedule, step
 from fet_jax.training.assembly import assemble
+from fet_jax.training.selection import BestModel
 
 
 def pieces_of_a_run(sample, config):
@@ -174,3 +182,21 @@ def test_settings_come_from_file_then_overrides(tmp_path):
     assert (config.seed, config.train.learning_rate, config.vat.weight) == (4, 2e-5, 0)
     assert (config.encoder.name, config.encoder.hidden_sizes) == ("007", (1, 2))
     assert load_config(ROOT / "configs/nfetc-small.yaml").encoder.is_nfetc
+
+
+def test_each_top_level_type_gets_the_depth_that_dev_gives_it(tmp_path):
+    start = model.Model(
+        tiny_config("nfetc"), Taxonomy(["/a/x", "/b/y"]), None, NfetcSizes(9, 1, 1, 1, ()), {}, {"log_prior": []}
+    )
+    best = BestModel(start, files.resolve(tmp_path), Predictor(start, mesh.local_devices()), None)
+    dev = Examples(None, None, None, np.array([0, 1]), [("/a",), ("/b", "/b/y")])
+    own = best.own_thresholds(dev, Guesses(np.array([1, 3]), np.array([[0.75, 1], [0.75, 1]])), 0.0)
+    assert own == {"/a": 0.8}
+    assert replace(start, fit={"own_depth_thresholds": own}).depth_thresholds.tolist() == [0.8, 0.8, 0, 0]
+
+
+def test_a_type_starts_as_the_encoders_reading_of_its_name(tiny_bert):
+    config = tiny_config(tiny_bert, "detect.weight=0")
+    start = initial.add_head(initial.load_encoder(config, {}), Taxonomy(["/mayor", "/TradeTreaty", "/tram_line"]))
+    names = [Sentence(words, [Mention(0, len(words))]) for words in (["trade", "treaty"], ["mayor"], ["tram", "line"])]
+    assert [answer.labels[0] for answer in NeuralTagger(start).classify(names)] == list(start.taxonomy.types)

@@ -116,4 +116,4 @@ def test_the_manuals_python_examples_run(run, capsys):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/predicting.md").read_text(), re.DOTALL):
         names = {}
         exec(example.replace("runs/demo", str(run)), names)
-    assert capsys.readouterr().out.startswith("Ford [") and names["penalty"] > 0
+    assert capsys.readouterr().out.startswith("Ford [") and 0 < names["value"] < 0.1

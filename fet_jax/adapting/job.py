@@ -86,6 +86,11 @@ def update(
     start = replace(old, fit={key: value for key, value in old.fit.items() if key != "scores"})
     result = train_on({"train": in_memory("old and new", replayed + new), **held_out}, out, config, data_folder, start)
     result["before"] = before.get("dev")
+    if before and result["dev"][config.train.select_by] < before["dev"][config.train.select_by]:
+        result |= {"rejected": result["dev"], "dev": before["dev"], "best_step": 0}
+        result |= {key: old.fit.get(key) for key in old.fit.keys() & result.keys() - {"dev"}}
+        if cluster.is_leader():
+            model.save(old, files.resolve(out) / run_folder.MODEL)
     if cluster.is_leader():
         files.write_json(files.resolve(out) / run_folder.METRICS, result)
     return result

@@ -68,7 +68,6 @@ def adapt(settings: tuple[str, ...], **arguments: Any) -> None:
     if is_leader:
         click.echo(f"{result['steps']:,} steps")
     if is_leader and result["before"]:
-        click.echo(
-            f"before: {options.describe_scores(result['before'])}\nafter: {options.describe_scores(result['dev'])}"
-        )
+        click.echo(f"before: {options.describe_scores(result['before'])}")
+        click.echo(f"after: {options.describe_scores(result.get('rejected', result['dev']))}")
         click.echo("kept the new weights" if result["best_step"] else "kept the old weights: the new were worse")

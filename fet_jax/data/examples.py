@@ -9,6 +9,7 @@ from itertools import chain, count, islice
 import numpy as np
 from jaxtyping import Int
 
+from fet_jax import names
 from fet_jax.corpus import MARKS, Sentence
 from fet_jax.data.dataset import BLOCK_SIZE
 from fet_jax.data.tokenizers import Tokenizer
@@ -20,6 +21,7 @@ PIECE = np.dtype(
         ("cases", np.uint8),  # of its word: see `case_of`
         ("edges", np.uint8),  # FIRST and LAST, of its word
         ("name_lengths", np.uint8),  # of the longest mention that starts here, or 0
+        ("guess_lengths", np.uint8),  # of the run of capitals that starts here, in a row that a dictionary labelled
         ("marks", np.uint8),  # of its sentence, as a place in MARKS
     ]
 )
@@ -101,7 +103,7 @@ def _tokenise_block(sentences: Iterator[Sentence], tokenizer: Tokenizer, labelle
     set_numbers: dict[Labels, int] = defaultdict(count().__next__)
     sentence_starts: dict[bytes, int] = {}
     text, label_set, marks = array("i"), array("i"), array("B")
-    offsets, unlabelled, nameless = array("q"), array("q"), array("q")
+    offsets, unlabelled, guesses, nameless = (array("q") for _ in range(4))
     for sentence in sentences:
         is_wanted = any(mention.labels or not labelled_only for mention in sentence.mentions)
         has_room = _NAMED_FOR_EACH_NAMELESS * len(nameless) // 2 < len(sentence_starts)
@@ -112,6 +114,10 @@ def _tokenise_block(sentences: Iterator[Sentence], tokenizer: Tokenizer, labelle
         if start == len(text):
             text.extend(words)
             marks.frombytes(bytes([MARKS.index(sentence.marks)]) * len(words))
+            if sentence.marks == "some":
+                # A first word has its capital anyway.
+                runs = (run for run in names.identify(sentence.tokens, names.WordCases()) if run != (0, 1))
+                guesses.extend(start + edge for run in runs for edge in run)
         if not is_wanted:
             nameless.extend((start, start + len(words)))
         for mention in sentence.mentions:
@@ -124,11 +130,16 @@ def _tokenise_block(sentences: Iterator[Sentence], tokenizer: Tokenizer, labelle
     pieces, word_starts = _pieces(np.asarray(text), list(word_numbers), tokenizer)
     pieces["marks"] = np.repeat(marks, np.diff(word_starts))
     mentions = word_starts[np.asarray(offsets).reshape(-1, 4)]
-    names = np.concatenate([mentions[:, 1:3], word_starts[np.asarray(unlabelled).reshape(-1, 2)]])
-    start, end = names[names[:, 0] < names[:, 1]].T
-    np.maximum.at(pieces["name_lengths"], start, np.minimum(end - start, 255).astype(np.uint8))
+    spans = word_starts[np.asarray(unlabelled).reshape(-1, 2)], word_starts[np.asarray(guesses).reshape(-1, 2)]
+    _write_lengths(pieces["name_lengths"], np.concatenate([mentions[:, 1:3], spans[0]]))
+    _write_lengths(pieces["guess_lengths"], spans[1])
     bounds = word_starts[np.asarray(nameless).reshape(-1, 2)]
     return Examples(pieces, mentions, bounds, np.asarray(label_set), list(set_numbers))
+
+
+def _write_lengths(lengths: np.ndarray, spans: np.ndarray) -> None:
+    start, end = spans[spans[:, 0] < spans[:, 1]].T
+    np.maximum.at(lengths, start, np.minimum(end - start, 255).astype(np.uint8))
 
 
 def _pieces(text: np.ndarray, words: Sequence[str], tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray]:

@@ -172,7 +172,9 @@ class PairLayout(Layout):
 
 
 def _text_inputs(cells: _Cells, pieces: np.ndarray, types: np.ndarray, markers: Markers) -> Arrays:
-    pieces[cells.position == 0], pieces[cells.is_last] = (markers.first, 0, 0, 0, 0), (markers.last, 0, 0, 0, 0)
+    for place, marker in ((cells.position == 0, markers.first), (cells.is_last, markers.last)):
+        pieces[place] = 0
+        pieces["ids"][place] = marker
     values = {name: pieces[name] for name in PIECE.names or ()}
     values |= {"positions": cells.position, "token_types": types, "segments": cells.owner + 1}
     return {name: cells.grid(value) for name, value in values.items()}

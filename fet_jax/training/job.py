@@ -46,7 +46,7 @@ def train(
 def train_on(
     splits: Mapping[str, Split], out: files.PathLike, config: Config, data_folder: str, start: Model | None = None
 ) -> dict[str, Any]:
-    """The same for opened splits. A model to `start` from competes on dev with the epochs that follow it."""
+    """The same for opened splits. With `start`, training goes on from that model."""
     started = time.monotonic()
     folder, devices = files.resolve(out), mesh.all_devices()
     model, batches, held_out, sources, reading_seconds = assemble(splits, config, devices.size, start)
@@ -62,8 +62,6 @@ def train_on(
             log.warning("there is no dev split, so the last epoch is kept")
         predictor = Predictor(model, devices)
         best = BestModel(model, folder / run_folder.MODEL, predictor, held_out.get("dev"))
-        if start and "dev" in held_out and not best.has_scores:
-            best.consider(0, mesh.put(model.params, mesh.replicated(devices)))
         record = loop.fit(model, batches, best, folder, devices)
 
         cluster.wait_for_all("model saved")
@@ -81,8 +79,7 @@ def train_on(
         result |= {
             "steps": record["steps"],
             "best_step": chosen.fit["step"],
-            "prior_discount": chosen.fit["prior_discount"],
-            "depth_threshold": chosen.depth_threshold,
+            **{key: chosen.fit[key] for key in ("prior_discount", "depth_threshold", "own_depth_thresholds")},
             "name_threshold": chosen.name_threshold if chosen.finds_names else None,
             "train_mentions_per_s": record["timed_mentions"] / (record["seconds"] + reading_share * reading_seconds),
             "seconds_to_first_step": record["first_step_at"] and record["first_step_at"] - started,

@@ -35,11 +35,10 @@ def objective(
 
     if config.vat.weight:
         selected = {"self_paced": confident, "clean": clean, "all": real}[config.vat.select]
-        mask = {"candidates": candidates, "terminals": terminals, "none": jnp.ones_like(candidates)}[config.vat.mask]
         if config.vat.perturb == "features":
-            lds = vat.lds(head, z, mask, epsilon=knobs.epsilon * norm, num_iters=config.vat.num_iters)
+            lds = vat.lds(head, z, candidates, epsilon=knobs.epsilon * norm, num_iters=config.vat.num_iters)
         else:
-            lds = _lds_on_words(model, params, inputs, mask, knobs)
+            lds = _lds_on_words(model, params, inputs, candidates, knobs)
         parts |= {"lds": (selected * lds).sum(), "selected": selected.sum(dtype=jnp.float32)}
         loss += knobs.vat_weight * parts["lds"]
     if config.at.weight:
@@ -60,7 +59,8 @@ def _encode(model: Model, params: Params, inputs: dict[str, Array], seed: Any) -
         return encoder.apply(variables, inputs, seed), {}
     states = encoder.apply(variables, inputs, seed, method="sentences")
     missed = jnp.where(inputs["marks"] == MARKS.index("one"), 1.0, model.config.detect.missed or 0.0)
-    loss = detection.loss(*model.span_logits(params, states, inputs, seed), inputs["name_lengths"], missed)
+    logits, possible = model.span_logits(params, states, inputs, seed)
+    loss = detection.loss(logits, possible, inputs["name_lengths"], inputs["guess_lengths"], missed)
     return encoder.apply(variables, states, inputs, seed, method="mentions"), {"detection": loss.sum()}
 
 

@@ -8,10 +8,11 @@ from etils import epath
 
 from fet_jax import cluster, metrics, model
 from fet_jax.data.examples import Examples
-from fet_jax.inference import Predictor
+from fet_jax.inference import Guesses, Predictor
 from fet_jax.model import Model, Params
 from fet_jax.taxonomy import Taxonomy, terminals
 
+# Of equal scores the first is taken, so each list starts with leaving things alone.
 _DEPTH_THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
 _PRIOR_DISCOUNTS = (0.0, 0.25, 0.5, 0.75)
 
@@ -40,31 +41,50 @@ class BestModel:
         self._folder, self._predictor, self._dev = folder, predictor, dev
         self._best = model.load(folder).fit.get("dev") if (folder / model.MANIFEST).exists() else None
 
-    @property
-    def has_scores(self) -> bool:
-        return self._best is not None
-
     def consider(self, step: int, params: Params) -> dict[str, float] | None:
         """Saves these parameters if they are the best on dev, or if there is no dev. Returns their scores."""
         settings, head = self._start.config.train, jax.device_get(params["head"])
         options = None if settings.decoding == "fitted" else 1
-        discount, threshold, scores = self._start.fit.get("prior_discount", 0.0), self._start.depth_threshold, None
-        # Of equal scores the first is taken, so each list starts with leaving things alone.
-        heads = {d: head | {"bias": head["bias"] - d * self._prior} for d in (discount, *_PRIOR_DISCOUNTS)[:options]}
-        thresholds = (threshold, *_DEPTH_THRESHOLDS)[:options]
+        fit = {"prior_discount": 0.0, "depth_threshold": 0.0, "own_depth_thresholds": {}} | self._start.fit
+        fit |= {"step": step, "dev": None}
+        discounts = _PRIOR_DISCOUNTS[:options] if self._dev else [fit["prior_discount"]]
+        heads = {d: head | {"bias": head["bias"] - d * self._prior} for d in discounts}
         if dev := self._dev:
-            all_guesses = self._predictor.guess_with_each(list(heads.values()), params, dev)
+            guesses = dict(zip(heads, self._predictor.guess_with_each(list(heads.values()), params, dev), strict=True))
             tried = {
-                (discount, threshold): metrics.scores(self._predictor.outcomes(dev, guesses, threshold))
-                for discount, guesses in zip(heads, all_guesses, strict=True)
-                for threshold in thresholds
+                (discount, threshold): metrics.scores(
+                    self._predictor.outcomes(dev.label_set, dev.label_sets, guesses[discount], threshold)
+                )
+                for discount in heads
+                for threshold in _DEPTH_THRESHOLDS[:options]
             }
             (discount, threshold), scores = max(tried.items(), key=lambda item: item[1][settings.select_by])
-        # Of equal epochs the later is kept, for it has settled further.
-        if scores is None or self._best is None or scores[settings.select_by] >= self._best[settings.select_by]:
-            self._best = scores
+            own = {} if options else self.own_thresholds(dev, guesses[discount], threshold)
+            fit |= {
+                "prior_discount": discount,
+                "depth_threshold": threshold,
+                "own_depth_thresholds": own,
+                "dev": scores,
+            }
+        score = fit["dev"] and fit["dev"][settings.select_by]
+        # A perfect score cannot show further progress, so there the later epoch wins.
+        if score is None or self._best is None or score > self._best[settings.select_by] or score == 100:
+            self._best = fit["dev"]
             if cluster.is_leader():
-                fit = {"step": step, "prior_discount": discount, "depth_threshold": threshold, "dev": scores}
-                weights = jax.device_get(params) | {"head": heads[discount]}
-                model.save(replace(self._start, params=weights, fit=self._start.fit | fit), self._folder)
-        return scores
+                weights = jax.device_get(params) | {"head": heads[fit["prior_discount"]]}
+                model.save(replace(self._start, params=weights, fit=fit), self._folder)
+        return fit["dev"]
+
+    def own_thresholds(self, dev: Examples, guesses: Guesses, common: float) -> dict[str, float]:
+        """For the top-level types that do better with their own: annotators may refine places, and not people."""
+        lineages = self._start.taxonomy.lineages
+        tops = np.array([lineages[best][0] for best in guesses.best])
+        own = {}
+        for top in sorted({lineages[best][0] for best in guesses.best if len(lineages[best]) > 1}):
+            gold, under = dev.label_set[tops == top], Guesses(*(part[tops == top] for part in guesses))
+            scores = {
+                threshold: metrics.scores(self._predictor.outcomes(gold, dev.label_sets, under, threshold))
+                for threshold in (common, *_DEPTH_THRESHOLDS)
+            }
+            own[top] = max(scores.items(), key=lambda item: item[1][self._start.config.train.select_by])[0]
+        return {top: threshold for top, threshold in own.items() if threshold != common}

@@ -111,7 +111,7 @@ TABLES = {
     "excel tsv": '\ufeffName\tType\r\n"Zoë, Inc."\t/org/firm\r\n"""Al"" Lee"\t/person/artist; /person/author\r\n\t\r\n',
     "excel csv": '\ufeffid,Types,Name\r\n1,/org/firm,"Zoë, Inc."\r\n'
     '2,"/person/artist, /person/author","""Al"" Lee"\r\n,,\r\n',
-    "semicolons": 'name;type\nZoë, Inc.;/org/firm\n"""Al"" Lee";/person/artist|/person/author\nNobody;\n',
+    "semicolons": 'name;Sorte\nZoë, Inc.;/org/firm\n"""Al"" Lee";/person/artist|/person/author\nNobody;\n',
     "pandas": ',name,types\n0,"Zoë, Inc.",[\'/org/firm\']\n1,"""Al"" Lee","[\'/person/artist\', \'/person/author\']"\n',
     "wikidata csv": 'item,itemLabel,type,typeLabel\nhttp://x/Q1,"Zoë, Inc.",http://x/Q5,org/firm\nhttp://x/Q2,Q20001,,org\n'
     'http://x/Q3,"""Al"" Lee",http://x/Q6,person/artist\nhttp://x/Q3,"""Al"" Lee",http://x/Q7,person/author\n',

@@ -44,6 +44,6 @@ def read_lines(path: files.PathLike, encoding: str | None = None) -> Iterator[Li
             )
             raise LineError(path, max(number, 1), problem) from None
         except LookupError:
-            raise UserError(f"unknown encoding {encoding!r}") from None
+            raise UserError(f"{path}: unknown encoding {encoding!r}") from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise LineError(path, number + 1, f"damaged gzip file: {error}") from None

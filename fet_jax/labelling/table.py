@@ -154,10 +154,13 @@ def _choose(first: Sequence[str], wanted: Columns) -> tuple[int, slice, slice, b
 
     name = find(wanted.name, _NAMES)
     types, aliases = find(wanted.types, _TYPES, name), find(None, _ALIASES, name)
+    has_paths = len(first) > 1 and all(cell.lstrip().startswith("/") for cell in first[1:] if cell)
+    if len(first) == 2 and not has_paths:  # one known heading tells the other
+        name = 1 - types if name is None and types == 0 else name
+        types = 1 - name if types is None and name is not None else types
     if name is not None and types is not None:
         return name, slice(types, types + 1), slice(0) if aliases is None else slice(aliases, aliases + 1), True
-    has_paths = len(first) > 1 and all(cell.lstrip().startswith("/") for cell in first[1:] if cell)
-    if has_paths or (len(first) == 2 and name is None and types is None):
+    if has_paths or len(first) == 2:
         return 0, slice(1, None), slice(0), False
     if len(first) < 2:
         raise UserError("expected a name and its types, parted by a tab, a comma or a semicolon")

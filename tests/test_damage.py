@@ -1,0 +1,61 @@
+"""Every parser, on damaged copies of a good file: it reads them or raises `UserError`, and never crashes."""
+
+import os
+import random
+import re
+
+import pytest
+
+from fet_jax.cotrain.seeds import read_seeds
+from fet_jax.data.dataset import read_text
+from fet_jax.errors import UserError
+from fet_jax.labelling.matching import Dictionary
+from fet_jax.labelling.table import read_entries
+
+ROUNDS = int(os.environ.get("FET_JAX_TEST_ROUNDS", "300"))
+CORPORA = [
+    '{"text": "Ann Lee ran.", "mentions": [{"start": 0, "end": 3, "labels": ["/a"]}]}\n{"tokens": ["a"]}\n',
+    "0\t1\tAnn ran\t/a /a/b\n1\t2\tsee Oslo\t/c\n",
+    "# id 1\nAnn B-PER\nLee I-PER\nran O\n\nOslo S-LOC\n",
+    "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tMISC\n# date = 1900\nA¬\tB-pers\tB-pers.ind\t_\nb\tI-pers\t_\tEndOfSentence\n",
+    '<?xml version="1.0" encoding="UTF-8"?>\n<a><DOC DOCID="1"><p>Vi <ALT><EM CATEG="A|B" TIPO="C">Rui</EM>|Rui</ALT>.'
+    "\n Sim.</p></DOC></a>",
+    "<ext n=1 sec=pol sem=92b>\n<p>\n<s>Em Faro.</s>\n</p>\n</ext>\n",
+    "P X0_Ann X2_Ann\nL X0_Oslo\n",
+    "It rained in Oslo.\n\nAnn ran.\n",
+]
+TABLES = [
+    'name,types,aliases\n"Lee, Ann",/a /b,Ann|Lee\nOslo,/c,\n',
+    "Ann\t/a\t/b\nOslo\t/c\n",
+    '{"name": "Ann", "types": ["/a"], "aliases": ["A"]}\n{"name": "Oslo", "types": "/c"}\n',
+    '[{"itemLabel": "Ann", "typeLabel": "a"}, {"itemLabel": "Oslo", "typeLabel": "c"}]',
+]
+EXTRAS = ["", "\n", "\t", " ", '"', ",", "/", "|", "-1", "null", "[]", "{}", "[1]", "<EM/>", "\0", "\\ud800", "\u2028"]
+
+
+def damaged(text, rng):
+    parts = re.findall(r'"\w*"|\w+|.', text, re.DOTALL)
+    for _ in range(rng.randint(1, 3)):
+        place = rng.randrange(len(parts) + 1)
+        parts[place : place + rng.choice([0, 1, 1, 4])] = [rng.choice(rng.choice([EXTRAS, parts or EXTRAS]))]
+    return "".join(parts)
+
+
+@pytest.mark.parametrize(
+    ("read", "samples"),
+    [
+        (lambda path: list(read_text(path)), CORPORA),
+        (lambda path: Dictionary(read_entries(path)), TABLES),
+        (read_seeds, CORPORA + TABLES),
+    ],
+)
+def test_damage_is_read_or_refused_with_the_files_name(read, samples, tmp_path):
+    rng, path, refused = random.Random(0), tmp_path / "file", 0
+    for _ in range(ROUNDS):
+        path.write_text(damaged(rng.choice(samples), rng), "utf-8")
+        try:
+            read(path)
+        except UserError as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert 0 < refused < ROUNDS

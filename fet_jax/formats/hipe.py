@@ -10,15 +10,16 @@ from fet_jax.formats.spans import Record
 
 _COMMENT = re.compile(r"# *(?:\w+:)?(document_id|date) *= *(.*?)\s*")
 _COARSE, _FINE = "NE-COARSE-LIT", "NE-FINE-LIT"
+_HEADINGS = re.compile(rf"TOKEN\t{_COARSE}(\t|$)")
 
 
 def matches(head: Sequence[str]) -> bool:
-    return any(line.startswith(f"TOKEN\t{_COARSE}") for line in head)
+    return any(map(_HEADINGS.match, head))
 
 
 def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
     """The literal reading of each name. A fine type such as pers.ind is the path /pers/ind."""
-    headings = next(line for line in head if line.startswith("TOKEN\t")).rstrip().split("\t")
+    headings = next(line for line in head if _HEADINGS.match(line)).rstrip().split("\t")
     tokens: list[str] = []
     tags: list[str] = []
     about: dict[str, str] = {}

@@ -125,7 +125,8 @@ def test_a_batch_depends_on_the_seed_and_step_alone(sample, tiny_bert):
     ids = [in_order[step][0]["ids"][0] for step in range(30)]
     padded = batches(devices=8)[29][0]["ids"][0]
     assert in_order.steps_per_epoch == 13
-    assert {int(in_order[step][1]["candidates"].any(-1).sum()) for step in range(13)} <= set(range(14, 19))
+    sizes = [int(in_order[step][1]["candidates"].any(-1).sum()) for step in range(13)]
+    assert sum(sizes) == 203 and max(sizes) - min(sizes) <= 4  # a row of these sentences holds about four
     assert np.array_equal(padded[: len(ids[29])], ids[29]) and not padded[len(ids[29]) :].any()
     assert not np.array_equal(ids[0], ids[13]) and not np.array_equal(ids[0], batches(seed=1)[0][0]["ids"][0])
 

@@ -125,10 +125,11 @@ def test_drift_resumes_and_refuses_another_experiment(cli, dated, tmp_path):
 
 
 def test_drift_with_the_neural_typer(sample):
-    seeds, text, test = (list(Corpus(sample / f"{name}.jsonl")) for name in ("dev", "train", "test"))
+    seeds, text, test = (list(Corpus(sample / f"{name}.jsonl")) for name in ("train", "dev", "test"))
     protocol = periods.Protocol(train=tiny_config("nfetc", "vat.weight=0", "train.max_steps=150").flat())
     alone, adapted = _neural([Cell(0, ()), Cell(0, (0,))], [periods.Roles(seeds, test, text)], protocol, 0)
-    assert alone["mentions"] == adapted["mentions"] == 48 and min(alone["macro_f1"], adapted["macro_f1"]) > 30
+    assert alone["mentions"] == adapted["mentions"] == 48
+    assert min(alone["macro_f1"], adapted["macro_f1"]) > 40  # the same answer for all scores about 33
 
 
 def test_candidates_by_hand():

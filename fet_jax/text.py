@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 
 import regex
 import sentencex
@@ -20,12 +20,18 @@ _STRETCH = regex.compile(r".{1,20000}\Z|.{1,20000}[.!?]\s+(?=\p{Lu})|.{1,20000}\
 
 
 def words(text: str) -> list[str]:
-    return list(chain.from_iterable(map(_words_between_spaces, text.split())))
+    tokens = []
+    for chunk in text.split():
+        if chunk.isalpha():
+            tokens.append(chunk)
+        else:
+            tokens += _words_between_spaces(chunk)
+    return tokens
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def _words_between_spaces(chunk: str) -> tuple[str, ...]:
-    return (chunk,) if chunk.isalpha() else tuple(_WORD.findall(chunk))
+    return tuple(_WORD.findall(chunk))
 
 
 def sentences(text: str) -> Iterator[list[str]]:

@@ -1,7 +1,9 @@
 """Labels a text, and says how well the dictionary covered it."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -31,7 +33,7 @@ def label(
 ) -> dict[str, Any]:
     """Writes each sentence of `text` to the new JSON Lines file `out`, with the names of `kb` as its mentions."""
     sentences = read_text(text, encoding)
-    with files.new_file(out) as file:
+    with files.new_file(out) as file, _without_cycle_collection():
         entries = read_entries(kb, kb_encoding or encoding, Columns(name_column, type_column))
         dictionary, cases = Dictionary(entries, ignore_case=ignore_case), WordCases()
         if not dictionary.size:
@@ -58,6 +60,18 @@ def label(
         ],
         "common_words": dict(dictionary.passed_over.most_common(_LISTED)),
     }
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Labelling makes no cycles, and each collection would walk through a million names."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _rows(

@@ -28,12 +28,11 @@ class Dictionary:
         self._first_words: set[str] = set()
         self.passed_over: Counter[str] = Counter()
         for name, labels in entries:
-            words = name.split()
+            words: Sequence[str] = name.split()
             if not "".join(words).isalpha():  # most names need nothing more
                 words = text.words(_QUALIFIER.sub("", name.replace("_", " "))) if any(map(str.isalpha, name)) else []
             if 0 < len(words) <= _MOST_WORDS:
-                words = self._folded(words)
-                key = "\t".join(words)
+                key = "\t".join(words := self._folded(words))
                 self._types[key] = with_ancestors(self._types[key] + labels) if key in self._types else labels
                 self._first_words.add(words[0])
                 if len(words) > 2 and len(words) > self._longest.get(opening := f"{words[0]}\t{words[1]}", 0):
@@ -58,9 +57,9 @@ class Dictionary:
                     break
         return mentions
 
-    def _folded(self, words: Sequence[str]) -> list[str]:
+    def _folded(self, words: Sequence[str]) -> Sequence[str]:
         """The words without the differences that do not tell names apart."""
         if not self._ignore_case and "".join(words).isascii():
-            return list(words)
+            return words
         folded = [unicodedata.normalize("NFC", word).replace("\u2019", "'") for word in words]
         return list(map(str.lower, folded)) if self._ignore_case else folded

@@ -32,7 +32,7 @@ def finding(run: str, file: str, sentences: int, data: str | None, steps: int, r
     speeds: dict[str, list[float]] = {}
     command = [sys.executable, "-m", "benchmarks.finding", run, file, "--sentences", sentences, "--side"]
     for _ in range(repeats):
-        turn = {}
+        turn: dict[str, float] = {}
         for each, environment in (("theirs", REUSE_MEMORY), ("ours", {})):
             turn |= json.loads(measure.run([*command, each], environment).output.splitlines()[-1])
         for weight in (1, 0) if data else ():

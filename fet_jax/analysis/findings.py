@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
@@ -83,7 +84,7 @@ def examine(tagger: Tagger, sentences: Iterable[Sentence]) -> Findings:
 def _geometry(tagger: NeuralTagger, z: np.ndarray, gold: Sequence[Labels]) -> Geometry:
     # True labels are one path, so a mask of them would leave little to perturb: this LDS is over all types.
     everything = np.ones((len(z), len(tagger.taxonomy)), bool)
-    lds = np.asarray(vat.lds(tagger.head, z, everything, epsilon=LDS_RADIUS * np.linalg.norm(z, axis=-1)))
+    lds = np.asarray(vat.lds(tagger.head, jnp.asarray(z), everything, epsilon=LDS_RADIUS * np.linalg.norm(z, axis=-1)))
     plotted = np.random.default_rng(0).permutation(len(z))[:_MOST_PLOTTED]
     return Geometry(neighbour_scores(z, gold), lds[plotted], _tsne(z[plotted]), float(lds.mean()))
 

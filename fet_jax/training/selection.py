@@ -1,6 +1,7 @@
 """Chooses the epoch and fits the decoding on dev, and keeps the chosen model on disk."""
 
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -45,8 +46,8 @@ class BestModel:
         """Saves these parameters if they are the best on dev, or if there is no dev. Returns their scores."""
         settings, head = self._start.config.train, jax.device_get(params["head"])
         options = None if settings.decoding == "fitted" else 1
-        fit = {"prior_discount": 0.0, "depth_threshold": 0.0, "own_depth_thresholds": {}} | self._start.fit
-        fit |= {"step": step, "dev": None}
+        fit: dict[str, Any] = {"prior_discount": 0.0, "depth_threshold": 0.0, "own_depth_thresholds": {}}
+        fit |= self._start.fit | {"step": step, "dev": None}
         discounts = _PRIOR_DISCOUNTS[:options] if self._dev else [fit["prior_discount"]]
         heads = {d: head | {"bias": head["bias"] - d * self._prior} for d in discounts}
         if dev := self._dev:

@@ -15,10 +15,8 @@ from fet_jax import files, scoring
 from fet_jax.analysis import drift_page, periods
 from fet_jax.analysis.periods import Protocol, Roles
 from fet_jax.config import Config, read_yaml
-from fet_jax.corpus import Sentence
-from fet_jax.cotrain.learning import learn
+from fet_jax.cotrain.learning import learn, with_spans
 from fet_jax.cotrain.seeds import from_names
-from fet_jax.cotrain.tagger import identified
 from fet_jax.data.dataset import in_memory, read_text
 from fet_jax.errors import UserError
 from fet_jax.names import WordCases
@@ -107,16 +105,11 @@ def _one_split(roles: Sequence[Roles], protocol: Protocol, tagger: str, repeat: 
                 values = [scores[curve[i]][key] if i in curve else None for i in range(len(roles))]
                 panels[f"{figure}: {measure}"][name] = values
     for own in roles:
-        names = (" ".join(row.tokens[m.start : m.end]) for row in _with_spans(own.unlabelled) for m in row.mentions)
+        rows = with_spans(own.unlabelled, WordCases())
+        names = (" ".join(row.tokens[m.start : m.end]) for row in rows for m in row.mentions)
         for name, value in periods.likeness(own.unlabelled, names, roles[-1].test).items():
             panels["Likeness of each period's text to the test"].setdefault(name, []).append(value)
     return panels
-
-
-def _with_spans(rows: Sequence[Sentence]) -> list[Sentence]:
-    cases = WordCases()
-    cases.read(row.tokens for row in rows)
-    return [identified([row.tokens], cases, None)[0] if row.marks == "none" else row for row in rows]
 
 
 def _cotrained(cells: Sequence[Cell], roles: Sequence[Roles], protocol: Protocol) -> Iterator[Mapping[str, Any]]:

@@ -133,9 +133,7 @@ def _by_group(outcomes: Counter[tuple[Labels, Labels]], group: Any) -> list[dict
             "name": name,
             "gold": gold[name],
             "guessed": guessed[name],
-            "precision": 100 * right[name] / max(guessed[name], 1),
-            "recall": 100 * right[name] / max(gold[name], 1),
-            "f1": 200 * right[name] / (gold[name] + guessed[name]),
+            **metrics.retrieval(right[name], guessed[name], gold[name]),
         }
         for name in sorted(gold | guessed)
     ]

@@ -1,6 +1,6 @@
 """From seeds and unlabelled sentences to a tagger."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -66,7 +66,12 @@ def learn(
 
 def _examples(sentences: Iterable[Sentence], cases: WordCases, detector: Tagger | None) -> Iterator[list[str]]:
     for chunk in chunks(sentences):
-        cases.read(sentence.tokens for sentence in chunk)
-        found = iter(identified([row.tokens for row in chunk if row.marks == "none"], cases, detector))
-        for row in chunk:
-            yield from features.of_mentions(next(found) if row.marks == "none" else row)
+        for row in with_spans(chunk, cases, detector):
+            yield from features.of_mentions(row)
+
+
+def with_spans(rows: Sequence[Sentence], cases: WordCases, detector: Tagger | None = None) -> list[Sentence]:
+    """The rows, with the names identified in the raw ones. `cases` reads them all first."""
+    cases.read(row.tokens for row in rows)
+    found = iter(identified([row.tokens for row in rows if row.marks == "none"], cases, detector))
+    return [next(found) if row.marks == "none" else row for row in rows]

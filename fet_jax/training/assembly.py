@@ -52,7 +52,8 @@ def assemble(splits: Mapping[str, Split], config: Config, devices: int, start: M
     layout = model.layout(train, max_mentions=min(settings.batch_size, _MOST_MENTIONS_A_SEGMENT))
     batches = TrainingBatches(train, layout, taxonomy, model.config, model.tokenizer.mask_id, devices)
     seconds = time.monotonic() - started
-    model = without_discount(model) if start else initial.add_head(model, taxonomy)
-    if not start:
-        model = replace(model, fit={"log_prior": log_prior(train, taxonomy).tolist()})
+    if start:
+        model = without_discount(model)
+    else:
+        model = replace(initial.add_head(model, taxonomy), fit={"log_prior": log_prior(train, taxonomy).tolist()})
     return Assembly(model, batches, examples, sources, seconds)

@@ -1,5 +1,6 @@
 """The layers that both encoders share."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,18 @@ def dot(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision="highest" if a.dtype == jnp.float32 else None, preferred_element_type=jnp.float32)
 
 
+def transposed(matrix: Array) -> Array:
+    """`matrix.T`, for an operand of `dot`.
+
+    On a CPU, XLA folds a plain transpose into the product, and then multiplies in float32 at half the speed.
+    Going by way of three axes keeps the two apart.
+    """
+    if jax.default_backend() != "cpu" or matrix.dtype == jnp.float32:
+        return matrix.T
+    rows, columns = matrix.shape
+    return jnp.moveaxis(matrix.reshape(-1, math.gcd(rows, 4), columns), -1, 0).reshape(columns, rows)
+
+
 def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
     operands = x.astype(dtype), kernel.astype(dtype)
     return dot(*operands), operands
@@ -35,7 +48,7 @@ def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[A
 def _matmul_backward(dtype: Any, operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     x, kernel = operands
     cotangent = cotangent.astype(dtype)
-    return dot(cotangent, kernel.T), dot(x.T, cotangent)
+    return dot(cotangent, transposed(kernel)), dot(transposed(x), cotangent)
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -8,14 +8,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypedDict
 
+import msgspec
 from etils import epath
 
 from fet_jax.errors import UserError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+METRICS = "metrics.json"  # in every kind of run
+
+
+class _Stamp(TypedDict):
+    format: str
+    version: int
 
 
 def is_remote(path: PathLike) -> bool:
@@ -64,12 +71,21 @@ def replacing(path: epath.Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def refuse_existing(path: PathLike) -> None:
+    if resolve(path).exists():
+        raise UserError(f"{path} already exists; choose another or remove it")
+
+
+def refuse_occupied(folder: epath.Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not empty; choose another or remove it")
+
+
 @contextmanager
 def new_file(path: PathLike) -> Iterator[IO[bytes]]:
     """Yields a file that appears at `path`, which must be free, if the block succeeds. A .gz name compresses it."""
+    refuse_existing(path)
     target = resolve(path)
-    if target.exists():
-        raise UserError(f"{path} already exists; choose another or remove it")
     with replacing(target) as file:
         if target.name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as compressed:
@@ -87,23 +103,26 @@ def write_json(path: epath.Path, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
 
 
-def read_json(path: epath.Path) -> Any:
+def read_json(path: epath.Path, shape: Any = dict) -> Any:
+    """`shape` is a type, such as a TypedDict, that says what the file must hold."""
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        value = json.loads(path.read_bytes())
+        msgspec.convert(value, shape)
+    except (ValueError, msgspec.ValidationError) as error:
         raise UserError(f"{path} is damaged: {error}") from None
+    return value
 
 
-def read_manifest(path: epath.Path, kind: str, version: int) -> dict[str, Any]:
-    """Reads the JSON file that describes a stored folder, and checks its format and version."""
-    manifest = read_json(path)
-    if not isinstance(manifest, dict) or manifest.get("format") != kind:
+def read_manifest(path: epath.Path, kind: str, version: int, shape: Any) -> dict[str, Any]:
+    """Reads the JSON file that describes a stored folder. A newer one may have any shape, so its version comes first."""
+    stamp = read_json(path, _Stamp)
+    if stamp["format"] != kind:
         raise UserError(f"{path} does not describe a {kind}")
-    if manifest.get("version") != version:
+    if stamp["version"] != version:
         raise UserError(
-            f"{path} has format version {manifest.get('version')}, and this release reads {version}: upgrade fet-jax"
+            f"{path} has format version {stamp['version']}, and this release reads {version}: upgrade fet-jax"
         )
-    return manifest
+    return read_json(path, shape)
 
 
 @contextmanager
@@ -112,8 +131,7 @@ def new_folder(path: epath.Path, marker: str) -> Iterator[Path]:
 
     A bucket cannot rename, so there the file named `marker`, which readers look for, goes up last.
     """
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise UserError(f"{path} already exists and is not empty; choose another or remove it")
+    refuse_occupied(path)
     if not is_remote(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", None if is_remote(path) else path.parent) as scratch:

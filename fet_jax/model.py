@@ -1,8 +1,9 @@
 """A typing model: its settings, types, tokenizer and weights, and the folder that stores them."""
 
 import json
+import zlib
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import flax.linen as nn
 import numpy as np
@@ -28,6 +29,12 @@ VERSION = 1
 MANIFEST, TOKENIZER, WEIGHTS = "model.json", "tokenizer.json", "weights.safetensors"
 
 Params = dict[str, Any]
+
+
+class _Manifest(TypedDict):
+    config: dict[str, Any]
+    sizes: dict[str, Any]
+    types: list[str]
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,7 @@ class Model:
 def save(model: Model, folder: epath.Path) -> None:
     """All that changes during a run is in the weights file, so a folder is never part old and part new."""
     tensors = {name: np.ascontiguousarray(value) for name, value in flatten_dict(model.params, sep="/").items()}
-    files.write_bytes(folder / WEIGHTS, safetensors.numpy.save(tensors, {"fit": json.dumps(model.fit)}))
-    files.write_bytes(folder / TOKENIZER, model.tokenizer.to_json().encode())
+    vocabulary, fit = model.tokenizer.to_json().encode(), json.dumps(model.fit)
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -101,6 +107,9 @@ def save(model: Model, folder: epath.Path) -> None:
         "sizes": asdict(model.sizes),
         "types": model.taxonomy.types,
     }
+    metadata = {"fit": fit, "crc32": _checksum(manifest, vocabulary, fit, tensors)}
+    files.write_bytes(folder / WEIGHTS, safetensors.numpy.save(tensors, metadata))
+    files.write_bytes(folder / TOKENIZER, vocabulary)
     files.write_json(folder / MANIFEST, manifest)
 
 
@@ -110,17 +119,26 @@ def load(path: files.PathLike) -> Model:
     folder = next((folder for folder in (root, root / "model") if (folder / MANIFEST).exists()), None)
     if folder is None:
         raise UserError(f"{path} holds no model; a run has one once its first epoch ends")
-    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
     try:
-        config = Config.model_validate(manifest["config"])
-        vocabulary = (folder / TOKENIZER).read_bytes().decode()
+        config, vocabulary = Config().updated(manifest["config"]), (folder / TOKENIZER).read_bytes()
         with files.local_copy(folder / WEIGHTS) as local, safetensors.safe_open(local, "numpy") as weights:
-            params = unflatten_dict({name: weights.get_tensor(name) for name in weights.keys()}, sep="/")  # noqa: SIM118
-            fit = json.loads(weights.metadata()["fit"])
-        taxonomy = Taxonomy(manifest["types"])
-        if config.encoder.is_nfetc:
-            sizes = NfetcSizes(**manifest["sizes"] | {"hidden": tuple(manifest["sizes"]["hidden"])})
-            return Model(config, taxonomy, WordTokenizer(json.loads(vocabulary)), sizes, params, fit)
-        return Model(config, taxonomy, PieceTokenizer(vocabulary), BertSizes(**manifest["sizes"]), params, fit)
-    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            tensors, metadata = {name: weights.get_tensor(name) for name in weights.keys()}, weights.metadata()  # noqa: SIM118
+        if _checksum(manifest, vocabulary, metadata["fit"], tensors) != metadata["crc32"]:
+            raise ValueError("its files have changed since they were saved together")
+    except (KeyError, TypeError, ValueError, FileNotFoundError, safetensors.SafetensorError) as error:
         raise UserError(f"the model in {folder} is damaged: {' '.join(str(error).split())}") from None
+    taxonomy, params, fit = Taxonomy(manifest["types"]), unflatten_dict(tensors, sep="/"), json.loads(metadata["fit"])
+    if config.encoder.is_nfetc:
+        sizes = NfetcSizes(**manifest["sizes"] | {"hidden": tuple(manifest["sizes"]["hidden"])})
+        return Model(config, taxonomy, WordTokenizer(json.loads(vocabulary)), sizes, params, fit)
+    return Model(config, taxonomy, PieceTokenizer(vocabulary.decode()), BertSizes(**manifest["sizes"]), params, fit)
+
+
+def _checksum(manifest: dict[str, Any], vocabulary: bytes, fit: str, tensors: dict[str, np.ndarray]) -> str:
+    """Without it, a changed weight or a renamed type would load, and give wrong answers."""
+    shapes = {name: tensor.shape for name, tensor in tensors.items()}
+    checksum = zlib.crc32(json.dumps([manifest["sizes"], manifest["types"], fit, shapes], sort_keys=True).encode())
+    for part in (vocabulary, *(tensors[name].data for name in sorted(tensors))):
+        checksum = zlib.crc32(part, checksum)
+    return str(checksum)

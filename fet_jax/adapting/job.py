@@ -47,7 +47,7 @@ def adapt(
     run_folder.refuse_foreign(target)
     old = model.load(source)
     if data is None and (source / run_folder.MANIFEST).exists():
-        data = files.read_manifest(source / run_folder.MANIFEST, run_folder.FORMAT, run_folder.VERSION)["data_folder"]
+        data = run_folder.read_description(source)["data_folder"]
     splits = open_dataset(data, encoding) if data and files.resolve(data).is_dir() else {}
     if "train" not in splits:
         raise UserError(f"adapting trains on the old data too; name the folder that {run} was trained on with --data")
@@ -92,7 +92,7 @@ def update(
         if cluster.is_leader():
             model.save(old, files.resolve(out) / run_folder.MODEL)
     if cluster.is_leader():
-        files.write_json(files.resolve(out) / run_folder.METRICS, result)
+        files.write_json(files.resolve(out) / files.METRICS, result)
     return result
 
 

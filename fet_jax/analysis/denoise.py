@@ -24,8 +24,7 @@ def denoise(
 
     Each mention keeps its old labels under `given`. One that is filtered out stays, with no labels.
     """
-    if files.resolve(out).exists():
-        raise UserError(f"{out} already exists")
+    files.refuse_existing(out)  # now, and not after the learning
     gold = list(labelled(trusted))
     gold_sets, noisy_sets = _label_sets(gold), _label_sets(labelled(corpus))
     if not gold_sets or not noisy_sets:

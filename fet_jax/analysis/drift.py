@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import pydantic
 
@@ -25,6 +25,11 @@ RESULTS = "results.json"
 FORMAT, VERSION = "fet-jax drift", 1
 
 log = logging.getLogger(__name__)
+
+
+class _Results(TypedDict):
+    periods: list[str]
+    repeats: list[dict[str, dict[str, list[float | None]]]]
 
 
 class Cell(NamedTuple):
@@ -78,11 +83,11 @@ def drift(
     about = {"tagger": tagger, "protocol": protocol.model_dump(exclude={"repeats"}), "data_sha256": digest}
     results: dict[str, Any] = {"format": FORMAT, "version": VERSION, **about, "periods": [*documents], "repeats": []}
     if (folder / RESULTS).exists():
-        results = files.read_manifest(folder / RESULTS, FORMAT, VERSION)
+        results = files.read_manifest(folder / RESULTS, FORMAT, VERSION, _Results)
         if differing := [key for key, value in about.items() if results.get(key) != value]:
             raise UserError(f"{out} holds another experiment: its {differing[0]} differs. Choose another --out")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{out} already exists and is not empty; choose another or remove it")
+    else:
+        files.refuse_occupied(folder)
     for repeat in range(len(results["repeats"]), protocol.repeats):
         log.info("split %d of %d", repeat + 1, protocol.repeats)
         roles = [periods.deal_roles(name, own, protocol, repeat) for name, own in documents.items()]

@@ -48,15 +48,15 @@ def report(
 def _section(
     folder: epath.Path, data: files.PathLike | None, split: str | None, encoding: str | None
 ) -> dict[str, Any]:
-    if not (folder / run_folder.METRICS).exists():
+    if not (folder / files.METRICS).exists():
         raise UserError(f"{folder} is not a finished run")
-    result, tagger = files.read_json(folder / run_folder.METRICS), Typer.load(folder).tagger
+    tagger = Typer.load(folder).tagger
     if not isinstance(tagger, NeuralTagger):
-        if not (source := data or result.get("test_file")):
+        if not (source := data or files.read_json(folder / files.METRICS).get("test_file")):
             raise UserError(f"{folder} was co-trained without --test; name a labelled corpus with --data")
         found = findings.examine(tagger, open_corpus(source, split or "test", encoding))
         return {"split": split or "test", "found": found, "settings": {}, "suspects": None}
-    record = files.read_manifest(folder / run_folder.MANIFEST, run_folder.FORMAT, run_folder.VERSION)
+    record, result = run_folder.read_description(folder), run_folder.read_metrics(folder) or {}
     source = data or record["data_folder"]
     if not files.resolve(source).is_dir():
         raise UserError(f"the data folder {source} is not there; name it with --data")

@@ -5,7 +5,7 @@ Context: their X01, X11 and X3 need a parser. From text, X8 is the word before, 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 import numpy as np
@@ -86,18 +86,10 @@ def _one_word(string: str) -> str:
 def number(examples: Iterable[Sequence[str]]) -> tuple[sparse.csr_array, list[str]]:
     """The examples-by-features matrix, and its columns' names."""
     columns: dict[str, int] = defaultdict(count().__next__)
-    return _matrix([[columns[feature] for feature in example] for example in examples], columns), list(columns)
-
-
-def matrix(examples: Iterable[Sequence[str]], columns: Mapping[str, int]) -> sparse.csr_array:
-    """The same, over given columns. Other features are dropped."""
-    return _matrix([[columns[feature] for feature in example if feature in columns] for example in examples], columns)
-
-
-def _matrix(rows: Sequence[Sequence[int]], columns: Mapping[str, int]) -> sparse.csr_array:
+    rows = [[columns[feature] for feature in example] for example in examples]
     indices = np.array([column for row in rows for column in row], np.int32)
     bounds = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     result = sparse.csr_array((np.ones(len(indices), np.float32), indices, bounds), (len(rows), len(columns)))
     result.sum_duplicates()
     result.data[:] = 1  # a word twice in a name counts once
-    return result
+    return result, list(columns)

@@ -11,8 +11,6 @@ from fet_jax.cotrain.seeds import read_seeds
 from fet_jax.data.dataset import open_corpus, read_text
 from fet_jax.errors import UserError
 
-METRICS = "metrics.json"
-
 
 def cotrain(
     seeds: files.PathLike,
@@ -46,5 +44,5 @@ def cotrain(
             result["test_file"] = str(files.resolve(test or ""))
             result |= {"test": scoring.evaluate(tagger, scored), "seeds_alone": scoring.evaluate(baseline, scored)}
         taggers.save(tagger, folder)
-        files.write_json(epath.Path(folder, METRICS), result)
+        files.write_json(epath.Path(folder, files.METRICS), result)
     return result

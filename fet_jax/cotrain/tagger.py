@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
-import numpy as np
 from etils import epath
 
 from fet_jax import files, names
 from fet_jax.corpus import Mention, Sentence
-from fet_jax.cotrain import features, lists
-from fet_jax.errors import LineError, UserError
+from fet_jax.cotrain import features
+from fet_jax.errors import LineError
 from fet_jax.formats.lines import read_lines
 from fet_jax.tagger import Answer, Name, Tagger
 from fet_jax.taxonomy import Taxonomy
@@ -20,6 +19,11 @@ FORMAT = "fet-jax name tagger"
 VERSION = 1
 MANIFEST, RULES, DETECTOR = "tagger.json", "rules.tsv", "detector"
 _HEADINGS = "feature\tlabel\tstrength\tmeaning"
+
+
+class _Manifest(TypedDict):
+    default: tuple[str, float]
+    common_words: list[str]
 
 
 class Rule(NamedTuple):
@@ -39,13 +43,11 @@ class RuleTagger:
         self.rules = sorted(rules, key=lambda rule: -rule.strength)
         self.default, self.cases, self.detector = default, cases, detector
         self.taxonomy = Taxonomy({default.label, *(rule.label for rule in self.rules)})
-        self._columns = {rule.feature: number for number, rule in enumerate(self.rules)}
+        self._ranks = {rule.feature: rank for rank, rule in reversed(list(enumerate(self.rules)))}
 
     def classify(self, sentences: Sequence[Sentence]) -> list[Answer]:
         examples = [found for sentence in sentences for found in features.of_mentions(sentence)]
-        by_order = lists.Rules(np.arange(len(self.rules)), np.ones(len(self.rules)))
-        fired = lists.apply(features.matrix(examples, self._columns), by_order).tolist()
-        rules = self._propagate(examples, [self.default if number < 0 else self.rules[number] for number in fired])
+        rules = self._propagate(examples, list(map(self._strongest, examples)))
         paths = (self.taxonomy.lineages[self.taxonomy.index[rule.label]] for rule in rules)
         return [Answer(path, [round(rule.strength, 4)] * len(path)) for path, rule in zip(paths, rules, strict=True)]
 
@@ -54,13 +56,17 @@ class RuleTagger:
         answers = iter(self.classify(rows))
         return [[Name(mention.start, mention.end, next(answers), 1.0) for mention in row.mentions] for row in rows]
 
+    def _strongest(self, example: Sequence[str]) -> Rule:
+        ranks = [self._ranks[feature] for feature in example if feature in self._ranks]
+        return self.rules[min(ranks)] if ranks else self.default
+
     def _propagate(self, examples: Sequence[Sequence[str]], rules: list[Rule]) -> list[Rule]:
         """A new name with no usable context gets the label that it has most often elsewhere among these examples."""
         spellings = [next(filter(features.is_name, example), "") for example in examples]
-        has_context = [any(features.is_context(f) and f in self._columns for f in example) for example in examples]
+        has_context = [any(features.is_context(f) and f in self._ranks for f in example) for example in examples]
         elsewhere: dict[str, list[Rule]] = defaultdict(list)
         for name, usable, rule in zip(spellings, has_context, rules, strict=True):
-            if usable and name and name not in self._columns:
+            if usable and name and name not in self._ranks:
                 elsewhere[name].append(rule)
         commonest = {}
         for name, others in elsewhere.items():
@@ -92,7 +98,7 @@ def save(tagger: RuleTagger, folder: Path) -> None:
 
 
 def load(folder: epath.Path, detector: Tagger | None = None) -> RuleTagger:
-    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
     rules = []
     for number, line in read_lines(folder / RULES):
         if line.strip() and line != _HEADINGS:
@@ -101,7 +107,4 @@ def load(folder: epath.Path, detector: Tagger | None = None) -> RuleTagger:
                 rules.append(Rule(feature, "/" + label.strip("/ "), float(strength)))
             except ValueError:
                 raise LineError(folder / RULES, number, "expected a feature, a label and a strength") from None
-    try:
-        return RuleTagger(rules, Rule("", *manifest["default"]), names.WordCases(manifest["common_words"]), detector)
-    except (KeyError, TypeError) as error:
-        raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None
+    return RuleTagger(rules, Rule("", *manifest["default"]), names.WordCases(manifest["common_words"]), detector)

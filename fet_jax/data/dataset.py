@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 from etils import epath
 
@@ -22,6 +22,21 @@ BLOCK_SIZE = 32_768
 
 _SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 _FILE_STEMS = {"train": ("train",), "dev": ("dev", "valid", "validation", "val"), "test": ("test",)}
+
+
+class _Shard(TypedDict):
+    file: str
+    sha256: str
+
+
+class _StoredSplit(TypedDict):
+    sha256: str
+    shards: list[_Shard]
+
+
+class _Manifest(TypedDict):
+    types: list[str]
+    splits: dict[str, _StoredSplit]
 
 
 @dataclass(frozen=True)
@@ -107,9 +122,9 @@ def _split_raw(rows: Iterable[Sentence]) -> Iterator[Sentence]:
 def _open_prepared(folder: epath.Path) -> dict[str, Split]:
     from fet_jax.data.shards import read_shard  # TFDS is slow to import, and plain files do not need it
 
-    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
 
-    def reader(shard: dict[str, Any]) -> Callable[[], Iterable[Sentence]]:
+    def reader(shard: _Shard) -> Callable[[], Iterable[Sentence]]:
         return partial(read_shard, folder / shard["file"], shard["sha256"], manifest["types"])
 
     return {

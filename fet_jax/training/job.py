@@ -88,7 +88,7 @@ def train_on(
             "history": record["history"],
         }
         if cluster.is_leader():
-            files.write_json(folder / run_folder.METRICS, result)
+            files.write_json(folder / files.METRICS, result)
         cluster.wait_for_all("metrics written")
     return result
 
@@ -109,6 +109,5 @@ def _claim(folder: epath.Path, description: Mapping[str, Any], steps: int, held:
 
 
 def _finished(folder: epath.Path, steps: int) -> dict[str, Any] | None:
-    path = folder / run_folder.METRICS
-    result = files.read_json(path) if path.exists() else None
+    result = run_folder.read_metrics(folder)
     return result if result and result["steps"] >= steps else None

@@ -4,7 +4,7 @@ import hashlib
 import platform
 from collections.abc import Mapping
 from importlib import metadata
-from typing import Any
+from typing import Any, TypedDict
 
 import jax
 import numpy as np
@@ -18,12 +18,39 @@ from fet_jax.training.initial import split_frozen
 
 FORMAT = "fet-jax run"
 VERSION = 1
-MANIFEST, METRICS, MODEL, CHECKPOINTS, EVENTS = "run.json", "metrics.json", "model", "checkpoints", "tensorboard"
-LOCK = ".lock"
+MANIFEST, MODEL, CHECKPOINTS, EVENTS, LOCK = "run.json", "model", "checkpoints", "tensorboard", ".lock"
+METRICS = files.METRICS
 
 _LIBRARIES = ("fet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "tokenizers")
 # These say how long a run goes on, or how its work is arranged.
 _MAY_CHANGE = {f"train.{name}" for name in ("epochs", "max_steps", "checkpoint_every", "accumulate", "remat")}
+
+
+class _Source(TypedDict):
+    name: str
+    sha256: str
+
+
+class _Manifest(TypedDict):
+    config: dict[str, Any]
+    data_folder: str
+    data: dict[str, _Source]
+    embeddings_sha256: str
+    types: list[str]
+
+
+class _Metrics(TypedDict):
+    steps: int
+    history: list[dict[str, Any]]
+
+
+def read_description(folder: epath.Path) -> dict[str, Any]:
+    return files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
+
+
+def read_metrics(folder: epath.Path) -> dict[str, Any] | None:
+    """None until the run has finished."""
+    return files.read_json(folder / files.METRICS, _Metrics) if (folder / files.METRICS).exists() else None
 
 
 def describe(model: Model, data: Mapping[str, Any], data_folder: str) -> dict[str, Any]:
@@ -63,7 +90,7 @@ def refuse_different(folder: epath.Path, wanted: Mapping[str, Any]) -> None:
     """Raises if the folder holds a run of other data, types or settings."""
     if not (folder / MANIFEST).exists():
         return
-    stored = files.read_manifest(folder / MANIFEST, FORMAT, VERSION)
+    stored = read_description(folder)
     differences = [
         f"the {split} data differs"
         for split in sorted(stored["data"].keys() | wanted["data"].keys())

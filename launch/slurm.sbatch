@@ -23,8 +23,9 @@ export JAX_COORDINATOR_ADDRESS=${hosts%%$'\n'*}:$((20000 + SLURM_JOB_ID % 10000)
 
 trap : TERM # outlive a preemption notice, so that the tasks can finish saving
 status=0
+# Where KillOnBadExit is set, the first task's 75 would have the others killed, and srun would return their signal.
 # shellcheck disable=SC2016 # each task expands these for itself
-srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+srun --kill-on-bad-exit=0 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
   bash -c 'JAX_NUM_PROCESSES=$SLURM_NTASKS JAX_PROCESS_ID=$SLURM_PROCID exec bash "$@"' _ "$worker" run "$@" ||
   status=$?
 

@@ -69,18 +69,20 @@ tpu() {
   fi
 }
 
-on_workers() { tpu ssh "$name" --worker=all "--command=$1"; }
+# gcloud asks ssh for no keep-alives, and without them ssh waits for hours on a worker that has vanished.
+on_workers() { tpu ssh "$name" --worker=all --ssh-flag=-oServerAliveInterval=30 "--command=$1"; }
 
-# Sets state, found_type and found_spot. Only "not found" counts as absent: a failed login must not create a slice.
+# Sets state, found_type and found_spot. Only the status NOT_FOUND counts as absent: a failed login must not create
+# a slice, and a mistyped zone, which is "not found or access is unauthorized", must not pass for an empty one.
 describe() {
   local answer fields='state,acceleratorType,schedulingConfig.spot,schedulingConfig.preemptible'
   state=ABSENT found_type='' found_spot=''
   [[ -z $dry_run ]] || return 0
   if answer=$(tpu describe "$name" "--format=value($fields)" 2>"$scratch/errors"); then
     read -r state found_type found_spot <<<"$answer"
-  elif ! grep -qi 'not[_ ]found' "$scratch/errors"; then
+  elif ! grep -q ') NOT_FOUND: ' "$scratch/errors"; then
     cat "$scratch/errors" >&2
-    state=UNKNOWN
+    state=UNREADABLE # UNKNOWN is a state of the slice itself, after a failed repair
   fi
 }
 
@@ -160,7 +162,7 @@ ensure_slice() {
       tpu delete "$name" --quiet || return 1
       ;;
     ABSENT) ;;
-    UNKNOWN) return 1 ;;
+    UNREADABLE) return 1 ;;
     *) die "$name is $state; start or delete it" ;;
   esac
   tpu create "$name" "--accelerator-type=$type" "--version=$runtime" ${spot:+--spot}

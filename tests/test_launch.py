@@ -98,6 +98,19 @@ def test_a_dry_run_calls_nothing(cloud):
     commands = [shlex.split(line) for line in output.splitlines()]
     assert [command[4] for command in commands] == ["create", "scp", "ssh", "ssh"] and not calls(cloud)
     assert {"--spot", "--version=v2-alpha-tpuv6e", "--zone=z"} <= set(commands[0])
+    assert "--ssh-flag=-oServerAliveInterval=30" in commands[-1]
+
+
+def test_a_mistyped_zone_is_not_an_empty_one(cloud):
+    for action in (["delete"], ["--type=v4-8", "--", "evaluate"]):
+        log = finish(tpu_sh(cloud, "--zone=y", *action), status=1)[1]
+        assert "PERMISSION_DENIED" in log and "may be billed" in log
+    assert "create" not in calls(cloud)
+
+
+def test_a_slice_whose_repair_failed_is_left_to_its_owner(cloud):
+    (cloud / "slice.json").write_text(json.dumps({"state": "UNKNOWN", "type": "v4-8", "spot": False}))
+    assert "n is UNKNOWN; start or delete it" in finish(tpu_sh(cloud, "--type=v4-8", "--", "evaluate"), status=2)[1]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +121,8 @@ def test_slurm_starts_each_task_and_requeues_only_a_preempted_job(cloud, status,
         cloud / "bin/scontrol", f'[[ $1 == show ]] && printf "first\\nsecond\\n" || echo "$@" >"{cloud}/calls"'
     )
     write_script(cloud / "bin/squeue", f"echo {state}")
-    write_script(cloud / "bin/srun", 'shift; for i in 0 1; do SLURM_NTASKS=2 SLURM_PROCID=$i "$@"; done')
+    tasks = 'shift 2; for i in 0 1; do SLURM_NTASKS=2 SLURM_PROCID=$i "$@"; done'
+    write_script(cloud / "bin/srun", f"[[ $1 == --kill-on-bad-exit=0 ]] || exit 137; {tasks}")
     python = write_script(
         cloud / "python", f'echo "$JAX_COORDINATOR_ADDRESS $JAX_PROCESS_ID/$JAX_NUM_PROCESSES $4"; exit {status}'
     )

@@ -16,7 +16,8 @@ class Checkpoints:
     def __init__(self, folder: epath.Path) -> None:
         self._folder = folder
         options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(folder, options=options)
+        with self._explained("list the checkpoints"):
+            self._manager = ocp.CheckpointManager(folder, options=options)
 
     def latest_step(self) -> int | None:
         return self._manager.latest_step()
@@ -43,6 +44,7 @@ class Checkpoints:
     def _explained(self, action: str) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
-            cause = str(error).partition("[source locations")[0].partition("\n")[0]
+        except Exception as error:  # a full disk is a ValueError, a lost item a KeyError, a lost array a bare Exception
+            inner = error.__cause__ if type(error) is Exception else None
+            cause = str(inner or error).partition("[source locations")[0].partition("\n")[0]
             raise UserError(f"could not {action} in {self._folder}: {cause}") from error

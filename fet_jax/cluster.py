@@ -1,6 +1,7 @@
 """Joins the processes of a multi-host job, and lets them exchange data."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import jax
@@ -25,10 +26,15 @@ def join() -> None:
     jax.config.update("jax_enable_preemption_service", False)
     patience = int(os.environ.get("FET_JAX_HEARTBEAT_SECONDS", 100))
     if not address:
-        jax.distributed.initialize(heartbeat_timeout_seconds=patience)
+        try:
+            jax.distributed.initialize(heartbeat_timeout_seconds=patience)
+        except ValueError as error:
+            raise UserError(f"FET_JAX_CLUSTER=auto, but JAX found no cluster: {error}") from None
         return
     if not (processes and process):
         raise UserError(f"set all of {', '.join(_EXPLICIT)}, or none")
+    if not re.fullmatch(r".+:\d+ \d+ \d+", f"{address} {processes} {process}") or int(process) >= int(processes):
+        raise UserError(f"{', '.join(_EXPLICIT)} must be HOST:PORT, a count, and a number from 0 that is below it")
     jax.distributed.initialize(
         address,
         int(processes),

@@ -5,14 +5,18 @@ import json
 import shutil
 import signal
 import socket
+import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
+from gcsfs.retry import HttpError
 from helpers import FET_JAX, ROOT, assert_same_weights, finish, losses, read_metrics, start, tiny_settings, wait_until
 from stand_ins import bucket
 
-from fet_jax import files
+from fet_jax import cluster, files
+from fet_jax.checkpoint import Checkpoints
 from fet_jax.data import shards
 from fet_jax.data.dataset import open_dataset
 from fet_jax.errors import UserError
@@ -45,9 +49,9 @@ def on_devices(count, *arguments):
 def on_two_hosts(*arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        cluster = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{probe.getsockname()[1]}", "JAX_NUM_PROCESSES": 2}
-    cluster |= {"JAX_NUM_CPU_DEVICES": 2, "FET_JAX_HEARTBEAT_SECONDS": 20}
-    return [start(*FET_JAX, *arguments, env=cluster | {"JAX_PROCESS_ID": number}) for number in range(2)]
+        job = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{probe.getsockname()[1]}", "JAX_NUM_PROCESSES": 2}
+    job |= {"JAX_NUM_CPU_DEVICES": 2, "FET_JAX_HEARTBEAT_SECONDS": 20}
+    return [start(*FET_JAX, *arguments, env=job | {"JAX_PROCESS_ID": number}) for number in range(2)]
 
 
 @pytest.fixture(scope="module")
@@ -138,8 +142,43 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(train, unbroken
         "bash", "-c", 'ulimit -f 16; exec "$@"', "_", *FET_JAX, *longer, env={"JAX_ENABLE_COMPILATION_CACHE": 0}
     )
     log = finish(limited, status=1)[1]
-    assert "error: could not save a checkpoint (the last one is intact)" in log
+    assert "error: could not save a checkpoint (the last one is intact)" in log.splitlines()[-1], log
+    assert "Traceback" not in log
     assert f"resuming from step {before[0]}" in finish(on_devices(1, *longer))[1]
+
+
+def test_a_checkpoint_that_lost_its_arrays_is_refused_in_one_line(train, unbroken, tmp_path):
+    folder = shutil.copytree(unbroken, tmp_path / "run")
+    shutil.rmtree(next(folder.glob("checkpoints/*/state/ocdbt.process_0")))
+    log = finish(on_devices(1, *train(folder, "train.epochs=7")), status=1)[1]
+    assert log.splitlines()[-1].startswith("error: could not read the checkpoint") and "Traceback" not in log, log
+
+
+@pytest.mark.parametrize("lost", ["state", "record"])
+def test_a_half_deleted_checkpoint_matters_only_if_it_is_the_latest(lost, tmp_path):
+    folder, state = files.resolve(tmp_path), {"weights": np.arange(3)}
+    with closing(Checkpoints(folder)) as checkpoints:
+        checkpoints.save(9, state, {"step": 9})
+    shutil.rmtree(shutil.copytree(tmp_path / "9", tmp_path / "5") / lost)
+    with closing(Checkpoints(folder)) as checkpoints:
+        assert checkpoints.restore(state)[1] == {"step": 9}
+    shutil.rmtree(tmp_path / "9")
+    with closing(Checkpoints(folder)) as checkpoints, pytest.raises(UserError, match=f"could not read .*{lost}"):
+        checkpoints.restore(state)
+
+
+@pytest.mark.parametrize("values", ["", "127.0.0.1 2 0", "127.0.0.1:1 two 0", "127.0.0.1:1 2 2"])
+def test_a_cluster_that_is_misdescribed_or_absent_is_refused(values, monkeypatch):
+    def find_none(*_, **__):
+        raise ValueError("coordinator_address should be defined.")
+
+    monkeypatch.setattr("jax.distributed.initialize", find_none)
+    monkeypatch.setattr("jax.config.update", lambda *_: None)
+    monkeypatch.setenv("FET_JAX_CLUSTER", "auto")
+    for name, value in zip(cluster._EXPLICIT, values.split(), strict=False):
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UserError, match="must be HOST:PORT" if values else "found no cluster"):
+        cluster.join()
 
 
 def test_data_and_runs_on_a_bucket(train, unbroken, sample, data, tmp_path):
@@ -175,3 +214,16 @@ def test_a_lease_keeps_out_a_second_job_until_it_goes_silent(tmp_path, monkeypat
         with pytest.raises(UserError, match="another job"), lock.lease(path, UserError("another job")):
             pass
     assert not path.exists()
+
+
+def test_a_lease_is_renewed_after_an_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.01)
+    attempts = threading.Semaphore(0)
+
+    def unavailable(*_):
+        attempts.release()
+        raise HttpError({"code": 503, "message": "Service Unavailable"})
+
+    with lock.lease(files.resolve(tmp_path / "lock"), UserError("another job")):
+        monkeypatch.setattr(files, "write_bytes", unavailable)
+        assert attempts.acquire(timeout=10) and attempts.acquire(timeout=10)

@@ -31,10 +31,11 @@ def main(command: click.Command = commands) -> None:
     log = logging.getLogger("fet_jax")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
-    # When a save fails, each of Orbax's threads reports it. The error that reaches this function says it once.
-    for library in ("absl", "asyncio"):
+    # When one array fails, Orbax abandons the work on the others, and each piece reports that whenever it ends or is
+    # collected, even at exit. The error that reaches this function says it once.
+    for library in ("absl", "asyncio", "concurrent.futures"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
-    sys.unraisablehook = lambda error: "Event loop is closed" in str(error.exc_value) or sys.__unraisablehook__(error)
+    sys.unraisablehook = lambda _: None
     warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     try:
         command()

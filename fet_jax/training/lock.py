@@ -63,7 +63,7 @@ def lease(path: epath.Path, busy: UserError) -> Iterator[None]:
                     log.error("error: %s", busy)
                     os._exit(1)  # at once: one more write could damage the other job's run
                 beat()
-            except OSError as error:
+            except Exception as error:  # gcsfs reports an outage with classes of its own
                 log.warning("could not renew the lock on %s: %s", path.parent, error)
 
     if seen := read():

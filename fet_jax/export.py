@@ -1,6 +1,7 @@
 """Writes a model as a folder to share: the weights or rules, all that reads them, and a model card."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import resources
@@ -33,14 +34,16 @@ def export(run: files.PathLike, out: files.PathLike) -> None:
 def _export_model(source: epath.Path, folder: Path) -> dict[str, Any]:
     trained = model.load(source)
     encoder = trained.config.encoder
-    is_local = os.path.exists(encoder.name) or encoder.name.count("/") > 1 or encoder.name.startswith(("/", "~", "."))
-    name = f"local:{Path(encoder.name).name}" if is_local and not encoder.is_built_in else encoder.name
+    # The hub rejects a card whose base_model is not in the form of its own names.
+    is_local = os.path.exists(encoder.name) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", encoder.name, re.ASCII)
+    stem = Path(encoder.name).name.removeprefix("local:")
+    name = f"local:{stem}" if is_local and not encoder.is_built_in else encoder.name
     config = trained.config.updated(
         {"encoder": {"name": name, "vectors": encoder.vectors and Path(encoder.vectors).name}}
     )
     fit = trained.fit | {"scores": _scores(source) or trained.fit.get("scores", {})}
     model.save(replace(trained, config=config, fit=fit), epath.Path(folder))
-    is_on_hub = not encoder.is_built_in and not name.startswith("local:")
+    is_on_hub = not (encoder.is_built_in or is_local or encoder.random_weights)  # base_model claims its weights
     facts = {"encoder": name, "on_hub": is_on_hub, "types": trained.taxonomy.types, "finds_names": trained.finds_names}
     return facts | {"scores": fit["scores"]}
 

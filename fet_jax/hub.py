@@ -30,6 +30,6 @@ def download(name: str, patterns: Sequence[str]) -> Path:
 
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"{name} is neither a folder nor a model on the hub ({cause})") from None
+    except Exception as error:  # its own errors and those of its transports share no narrower class
+        cause = " ".join(str(error).split())  # the first line is only the status code
+        raise UserError(f"{name} is not a folder, and could not be fetched from the hub: {cause}") from None

@@ -35,7 +35,10 @@ _LAYER = {
     "output.LayerNorm": "output_norm",
 }
 _ENCODER_TENSOR = re.compile(r"(?:\w+\.)?(?:embeddings|encoder\.layer\.(\d+))\.(.+)\.(weight|bias|gamma|beta)")
-_TOKENIZER_FILES = ["tokenizer*.json", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"]
+# Whole or in shards. Variants, such as model.fp16.safetensors, may lie beside them.
+_WEIGHTS = ["model.safetensors", "model-?????-of-?????.safetensors"]
+_VOCABULARIES = ["vocab.*", "*.model"]
+_BESIDE_A_VOCABULARY = ["tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt"]
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +47,12 @@ def fetch(name: str, *, weights: bool = True) -> Path:
     """The folder that holds the encoder, downloaded to the hub's cache if it is not one itself."""
     if os.path.isdir(os.path.expanduser(name)):
         return Path(name).expanduser()
-    patterns = ["config.json", *_TOKENIZER_FILES, *(["model.safetensors", "model-*.safetensors"] if weights else [])]
-    return hub.download(name, patterns)
+    # Offline, the hub refuses a cache that lacks any file asked for, so ask only for what will be read.
+    patterns = ["config.json", "tokenizer.json", *(_WEIGHTS if weights else [])]
+    folder = hub.download(name, patterns)
+    if (folder / "tokenizer.json").exists():
+        return folder
+    return hub.download(name, patterns + _VOCABULARIES + _BESIDE_A_VOCABULARY)
 
 
 def read_sizes(folder: Path) -> BertSizes:
@@ -70,23 +77,30 @@ def read_sizes(folder: Path) -> BertSizes:
 
 
 def read_tokenizer(folder: Path) -> PieceTokenizer:
-    if (folder / "tokenizer.json").exists():
-        return PieceTokenizer((folder / "tokenizer.json").read_text("utf-8"))
-    if not any(any(folder.glob(pattern)) for pattern in ("vocab.*", "*.model")):
+    if not any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", *_VOCABULARIES)):
         raise UserError(f"{folder} has no tokenizer.json, nor a vocabulary to build one from")
-    from transformers import AutoTokenizer  # takes seconds, and only older checkpoints need it
+    try:
+        if (folder / "tokenizer.json").exists():
+            return PieceTokenizer((folder / "tokenizer.json").read_text("utf-8"))
+        from transformers import AutoTokenizer  # takes seconds, and only older checkpoints need it
 
-    return PieceTokenizer(AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str())
+        return PieceTokenizer(AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer.to_str())
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise UserError(f"could not read the tokenizer in {folder}: {' '.join(str(error).split())}") from None
 
 
 def read_weights(folder: Path) -> dict[str, Any]:
     """The encoder's tensors under our names. The pooler and any task's head are left behind."""
-    paths = sorted(folder.glob("model*.safetensors"))
+    paths = list(folder.glob(_WEIGHTS[0])) or sorted(folder.glob(_WEIGHTS[1]))
     if not paths:
         raise UserError(f"{folder} has no model.safetensors; pickled weights are never loaded, so convert them first")
     params = {}
     for path in paths:
-        with safetensors.safe_open(path, "numpy") as tensors:
+        try:
+            opened = safetensors.safe_open(path, "numpy")
+        except safetensors.SafetensorError as error:  # such as the pointer that a clone without Git LFS leaves
+            raise UserError(f"{path} is damaged: {error}") from None
+        with opened as tensors:
             for name in tensors.keys():  # noqa: SIM118
                 if not (match := _ENCODER_TENSOR.fullmatch(name)):
                     log.debug("not part of the encoder: %s", name)

@@ -1,5 +1,7 @@
 """Type paths such as /person/artist, and the tree that they form."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -11,23 +13,41 @@ from fet_jax.errors import UserError
 MAX_DEPTH = 16
 MAX_TYPES = 100_000
 
+_SECOND_PATH = re.compile(r"[,;|]\s*/|\s/\S")
+_SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!")
+
 Labels = tuple[str, ...]
 
 
 def lineage(label: str) -> Labels:
     """The path from the top down to `label`: "a/b" gives ("/a", "/a/b")."""
+    label = unicodedata.normalize("NFC", label.strip())
+    if label in _SPREADSHEET_ERRORS:
+        raise UserError(f"the label {label} is a spreadsheet's error value")
+    if _SECOND_PATH.search(label):
+        raise UserError(f"the label {label[:80]!r} holds several paths; list them one by one")
     parts = [part.strip() for part in label.split("/") if part.strip()]
     if not parts:
         raise UserError(f"the label {label!r} is empty")
     if len(parts) > MAX_DEPTH:
-        raise UserError(f"a label is {len(parts)} levels deep; the limit is {MAX_DEPTH}")
+        raise UserError(f"a label is {len(parts):,} levels deep; the limit is {MAX_DEPTH}")
     return tuple("/" + "/".join(parts[: depth + 1]) for depth in range(len(parts)))
 
 
 @lru_cache(maxsize=1 << 16)
 def with_ancestors(labels: Labels) -> Labels:
     """The candidate set: the labels and all their ancestors, sorted."""
-    return tuple(sorted({path for label in labels for path in lineage(label)}))
+    types: set[str] = set()
+    for label in labels:
+        add_types(types, lineage(label))
+    return tuple(sorted(types))
+
+
+def add_types(types: set[str], more: Labels) -> None:
+    """Stops at the limit, so that a column of ids taken for labels does not fill the memory first."""
+    types.update(more)
+    if len(types) > MAX_TYPES:
+        raise UserError(f"{len(types):,} types so far; the limit is {MAX_TYPES:,}")
 
 
 def terminals(candidates: Labels) -> Labels:
@@ -41,8 +61,6 @@ class Taxonomy:
 
     def __init__(self, labels: Iterable[str]) -> None:
         self.types = with_ancestors(tuple(set(labels)))
-        if len(self.types) > MAX_TYPES:
-            raise UserError(f"the data has {len(self.types):,} types; the limit is {MAX_TYPES:,}")
         self.index = {path: number for number, path in enumerate(self.types)}
         self.lineages = [lineage(path) for path in self.types]
 

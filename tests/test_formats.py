@@ -4,13 +4,14 @@ import json
 
 import pytest
 from helpers import row, write_rows
-from hypothesis import given
+from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from fet_jax.data.summary import summarise
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus, lines
 from fet_jax.models.vectors import read_vectors
+from fet_jax.taxonomy import MAX_TYPES, with_ancestors
 from fet_jax.text import split_at
 
 EXPECTED = [(['"', "Zoë", "Lee", "left"], [(1, 3, ("/PER",))]), (["in", "#", "Oslo"], [(2, 3, ("/LOC",))])]
@@ -31,6 +32,7 @@ FILES = {
     "nfetc": '1\t3\t" Zoë Lee left\t" Zoë Lee left\t/PER\n2\t3\tin # Oslo\t# Oslo <PAD>\t/LOC\n',
     "iob2": '# id 1\n" O\nZoë B-PER\nLee I-PER\nleft O\n\n# comment\nin O\n# O\nOslo B-LOC\n',
     "bioes": '"\tO\nZoë\tB-PER\nLee\tE-PER\nleft\tO\n\nin\tO\n#\tO\nOslo\tS-LOC\n',
+    "bilou": '" O\nZoë B-PER\nLee L-PER\nleft O\n\nin O\n# O\nOslo U-LOC\n',
     "io": '" O\nZoë PER\nLee PER\nleft O\n\nin O\n# O\nOslo LOC\n',
     "conll-2003": '-DOCSTART- -X- O O\n\n" . O O\nZoë N B-NP I-PER\nLee N I-NP I-PER\nleft V B-VP O\n\n'
     "in P B-PP O\n# . O O\nOslo N B-NP I-LOC\n",
@@ -71,6 +73,43 @@ def test_other_encodings_need_the_option(saved, encoding):
     assert read(path, encoding) == EXPECTED
     with pytest.raises(UserError, match=r"corpus:[13]: .*--encoding"):
         read(path)
+
+
+def test_treebank_escapes_and_empty_sentences_stay_as_they_are(tmp_path):
+    path = write_rows(tmp_path / "c", [row(""), row("-LRB- 1\\/2 [SEP] Oslo", (3, 4, "/x"))])
+    assert read(path) == [([], []), (["-LRB-", "1\\/2", "[SEP]", "Oslo"], [(3, 4, ("/x",))])]
+
+
+@st.composite
+def sentences(draw):
+    """Tokens and one mention. The first token is a word, so that no format is in doubt about its columns."""
+    odd = st.sampled_from(['"', '""', "#", ",", "O", "B-X", "1", "\\", "a\u00a0b", "a\u2028b"])
+    tokens = ["See", *draw(st.lists(odd | st.text(st.characters(categories=["L", "N", "S"]), min_size=1), max_size=5))]
+    start = draw(st.integers(0, len(tokens) - 1))
+    return tokens, start, draw(st.integers(start + 1, len(tokens))), draw(st.sampled_from(["/a", "/a/b", "/é"]))
+
+
+def as_jsonl(tokens, start, end, label):
+    mentions = [{"start": start, "end": end, "labels": [label]}]
+    return json.dumps({"tokens": tokens, "mentions": mentions}, ensure_ascii=False) + "\n"
+
+
+def as_tsv(tokens, start, end, label):
+    return f"{start}\t{end}\t{' '.join(tokens)}\t{label}\n"
+
+
+def as_conll(tokens, start, end, label):
+    tags = ["O"] * start + [f"B-{label}"] + [f"I-{label}"] * (end - start - 1) + ["O"] * (len(tokens) - end)
+    return "".join(f"{token}\t{tag}\n" for token, tag in zip(tokens, tags, strict=True)) + "\n"
+
+
+@seed(0)
+@given(st.lists(sentences(), min_size=1, max_size=4), st.sampled_from(list(SAVED_AS)))
+def test_what_is_written_is_read_back(tmp_path_factory, rows, saved_as):
+    path = tmp_path_factory.getbasetemp() / ("written.gz" if saved_as == "gzip" else "written")
+    for write in (as_jsonl, as_tsv, as_conll):
+        path.write_bytes(SAVED_AS[saved_as]("".join(write(*one) for one in rows)))
+        assert read(path) == [(tokens, [(start, end, with_ancestors((label,)))]) for tokens, start, end, label in rows]
 
 
 def test_adjacent_names_and_flat_tags(saved):
@@ -130,6 +169,16 @@ def test_long_lines_and_cut_archives_are_refused(saved):
         read(saved("x" * (lines.MAX_LINE + 5)))
     with pytest.raises(UserError, match="damaged gzip"):
         read(saved(gzip.compress(FILES["tsv"].encode())[:-12], "c.gz"))
+
+
+def test_a_line_may_be_as_long_as_the_limit(saved):
+    assert [len(line) for _, line in lines.read_lines(saved("x" * lines.MAX_LINE + "\r\n"))] == [lines.MAX_LINE]
+
+
+def test_too_many_types_are_refused_at_the_line_that_passes_the_limit(saved):
+    labels = " ".join(map(str, range(MAX_TYPES)))
+    with pytest.raises(UserError, match="corpus:3: 100,001 types"):
+        read(saved(f"0\t1\ta\t{labels}\n0\t1\ta\t0\n0\t1\ta\tnew\n"))
 
 
 @given(st.sampled_from(list(FILES.values())), st.data())

@@ -10,6 +10,7 @@ from fet_jax.errors import LineError, UserError
 from fet_jax.formats import cetem, conll, features, harem, hipe, jsonl, plain, tsv
 from fet_jax.formats.lines import Line, read_lines
 from fet_jax.formats.spans import Record, Skipped, check
+from fet_jax.taxonomy import add_types
 
 # Each has matches(head) and records(path, lines, head), where head is the first lines that are not blank.
 FORMATS = {
@@ -91,10 +92,15 @@ class Corpus:
         self._warn = False
 
     def _checked(self, records: Iterator[tuple[int, Record]]) -> Iterator[Sentence]:
+        types: set[str] = set()
         for line, record in records:
             if record.marks == "none" and not self._raw:
                 raise LineError(self.path, line, "the row has no `mentions`; `fet-jax label` can mark them")
             try:
-                yield check(record, line, self.skipped)
+                sentence = check(record, line, self.skipped)
+                for mention in sentence.mentions:
+                    if not types.issuperset(mention.labels):
+                        add_types(types, mention.labels)
             except UserError as error:
                 raise LineError(self.path, line, error) from None
+            yield sentence

@@ -25,19 +25,20 @@ def read_lines(path: files.PathLike, encoding: str | None = None) -> Iterator[Li
     number = 0
     source: Any = nullcontext(sys.stdin.buffer) if path == "-" else files.resolve(path).open("rb")
     with source as raw:
-        stream = gzip.open(raw) if str(path).endswith(".gz") else raw  # noqa: SIM115
+        stream = gzip.open(raw) if str(path).lower().endswith(".gz") else raw  # noqa: SIM115
         try:
             if declared := _XML_ENCODING.match(stream.peek(100) if hasattr(stream, "peek") else b""):
                 encoding = encoding or declared[1].decode()
             # Bad bytes come through as surrogates, so that the error can name their line.
             text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+                line = line.removesuffix("\n")
                 if len(line) > MAX_LINE:
                     raise LineError(path, number, f"the line is longer than the limit of {MAX_LINE:,} characters")
                 if not line.isascii():
                     line.encode()
                     line = line.removeprefix("\ufeff")
-                yield number, line.removesuffix("\n")
+                yield number, line
         except UnicodeError:
             problem = f"not {encoding or 'UTF-8'} text" + (
                 "" if encoding else "; name its encoding, as in --encoding latin-1 or utf-16"

@@ -7,7 +7,7 @@ from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record
 
 _EXTRACT = re.compile(r"\s*<ext (?=[^>]*\bn=)([^>]*)>")
-_ATTRIBUTE = re.compile(r'(\w+)="?([^\s"]+)')
+_ATTRIBUTE = re.compile(r'\b(\w+)="?([^\s"]+)')
 _TAG = re.compile(r"</?(ext|p|s|t|a|li|mwe|marca)(?: [^<>]*)?>")
 _KEYS = {"n": "document", "sec": "section", "sem": "period"}
 

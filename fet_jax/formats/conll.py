@@ -7,8 +7,10 @@ from typing import NamedTuple
 from fet_jax.errors import LineError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
+from fet_jax.formats.tsv import split_cells
 
 _TAG = re.compile(r"O|([BIESLUM])[-_](\S.*)")
+_NUMBER = re.compile(r"(\d[\d.E+-]*)?")
 _CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
 _TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags"}
 
@@ -58,7 +60,7 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
         if not (tag and _TAG.fullmatch(tag)):
             is_hash_token = tag and columns.bare_tags and tokens
             is_heading = not first and tag and tag.lower() in _TAG_HEADINGS
-            if (line.startswith("#") and not is_hash_token) or is_heading:
+            if (cells[0].startswith("#") and not is_hash_token) or is_heading:
                 continue
             if tag is None:
                 raise LineError(path, number, f"expected {columns.width} columns, found {len(cells)}")
@@ -76,20 +78,28 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
 def _cells(line: str) -> list[str]:
     line = line.rstrip(" \t")
     if "\t" not in line:
-        return list(filter(None, line.split(" ")))
-    # A spreadsheet saves the token " as four of them.
-    return ['"' if cell == '""""' else cell.strip(" ") for cell in line.split("\t")]
+        # A spreadsheet quotes a line of one cell whole, if it holds a comma or a quote.
+        return list(filter(None, (split_cells(line)[0] if line.endswith('"') else line).split(" ")))
+    cells = token_cells(line)
+    return cells if any(cells) else []
+
+
+def token_cells(line: str) -> list[str]:
+    """A row's cells. Two quotes at its start are a token, and not an empty cell."""
+    cells = split_cells(line)
+    return ['""', *cells[1:]] if line.startswith('""\t') and any(cells) else cells
 
 
 def _find_columns(head: Sequence[str]) -> _Columns | None:
-    rows = [_cells(line) for line in head if not line.startswith(("#", "-DOCSTART-"))]
+    rows = [_cells(line) for line in head if not line.lstrip('"').startswith(("#", "-DOCSTART-"))]
     widths = [len(row) for row in rows]
     count = max(dict.fromkeys(widths), key=widths.count, default=0)
     table = list(zip(*(row for row in rows if len(row) == count), strict=True))
     if 2 * widths.count(count) <= len(rows):
         return None
-    is_numbered = count > 2 and all(cell.isdigit() for cell in table[0][1:] or table[0])
-    token = 1 if is_numbered else 0
+    token = 0
+    while token < count - 2 and all(map(_NUMBER.fullmatch, table[token][1:] or table[token])):
+        token += 1
     after_token = range(token + 1, count)
     for column in after_token:
         cells = table[column]

@@ -8,7 +8,7 @@ from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
 
 FEATURE = re.compile(r"X\d+_\S*")
-_ROW = re.compile(r"\s*(?:(?!X\d+_)(\S+)\s+)?(X\d+_\S*(?:\s+X\d+_\S*)*)\s*")
+_ROW = re.compile(r"\s*(?:(?!X\d+_)(\S+)\s+)?(X\d+_\S*(?:\s+X\d+_\S*)*+)\s*")
 
 
 def matches(head: Sequence[str]) -> bool:

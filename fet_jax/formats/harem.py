@@ -1,5 +1,6 @@
 """HAREM's XML: names as EM elements in the paragraphs of DOC elements."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile, zip_longest
 from xml.parsers import expat
@@ -9,6 +10,8 @@ from fet_jax.errors import LineError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
 from fet_jax.taxonomy import Labels
+
+_DEEPEST = 32
 
 
 def matches(head: Sequence[str]) -> bool:
@@ -45,6 +48,8 @@ class _Reader:
         parser.CharacterDataHandler, parser.EntityDeclHandler = self._characters, self._refuse_entity
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if len(self._open) == _DEEPEST:
+            raise LineError(self._path, self.line, f"XML elements are nested deeper than the limit of {_DEEPEST}")
         if name.upper() in ("DOC", "P"):
             self._end_paragraph()
             self._document = attributes.get("DOCID", self._document)
@@ -70,8 +75,10 @@ class _Reader:
         paragraph = "".join(self._parts).replace("\n", " ")
         tokens, edges = text.split_at(paragraph, [span[:2] for span in self._spans])
         names = [span._replace(start=start, end=end) for span, (start, end) in zip(self._spans, edges, strict=True)]
+        names.sort(key=lambda name: name.start)
         for first, last in text.sentence_bounds(tokens, edges):
-            inside = [n._replace(start=n.start - first, end=n.end - first) for n in names if first <= n.start < last]
+            low, high = (bisect_left(names, edge, key=lambda name: name.start) for edge in (first, last))
+            inside = [name._replace(start=name.start - first, end=name.end - first) for name in names[low:high]]
             self.rows.append((self.line, Record(tokens[first:last], inside, {"document": self._document})))
         self._parts, self._length, self._spans = [], 0, []
 

@@ -4,33 +4,38 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from fet_jax.errors import LineError
-from fet_jax.formats.conll import is_tag, spans_of
+from fet_jax.formats.conll import is_tag, spans_of, token_cells
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record
 
-_COMMENT = re.compile(r"# *(?:\w+:)?(document_id|date) *= *(.*?)\s*")
+_COMMENT = re.compile(r"# *(?:\w+:)?(document_id|date) *= *(.*)")
 _COARSE, _FINE = "NE-COARSE-LIT", "NE-FINE-LIT"
-_HEADINGS = re.compile(rf"TOKEN\t{_COARSE}(\t|$)")
+_HEADINGS = re.compile(rf'(?:^|\t)[" ]*{_COARSE}[" ]*(?:\t|$)', re.IGNORECASE)
+_LONGEST_WORD = 200
 
 
 def matches(head: Sequence[str]) -> bool:
-    return any(map(_HEADINGS.match, head))
+    return any(map(_HEADINGS.search, head))
 
 
 def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
     """The literal reading of each name. A fine type such as pers.ind is the path /pers/ind."""
-    headings = next(line for line in head if _HEADINGS.match(line)).rstrip().split("\t")
+    headings = token_cells(next(filter(_HEADINGS.search, head)).rstrip().upper())
+    if not {"TOKEN", _COARSE} <= {*headings}:
+        raise LineError(path, 1, f"expected the headings TOKEN and {_COARSE}")
     tokens: list[str] = []
     tags: list[str] = []
     about: dict[str, str] = {}
     first, has_ended = 0, False
     for number, line in lines:
-        row = dict(zip(headings, line.split("\t"), strict=False))
-        is_comment = line.startswith("#") and not is_tag(row.get(_COARSE, ""))
-        is_token = bool(line.strip()) and not is_comment and row.get(_COARSE) != _COARSE
-        comment = _COMMENT.fullmatch(line) if is_comment else None
+        cells = token_cells(line)
+        row = dict(zip(headings, cells, strict=False))
+        coarse, is_blank = row.get(_COARSE, ""), not any(cells)
+        is_comment = cells[0].startswith("#") and not is_tag(coarse)
+        is_token = not is_blank and not is_comment and coarse.upper() != _COARSE
+        comment = _COMMENT.match(" ".join(cells).rstrip()) if is_comment else None
         # Sentences were split by a program, at times inside a name.
-        if tokens and (comment or not line.strip() or (is_token and has_ended and row.get(_COARSE, "")[:1] != "I")):
+        if tokens and (comment or is_blank or (is_token and has_ended and coarse[:1] != "I")):
             yield first, Record(tokens, spans_of(tags), about)
             tokens, tags = [], []
         if comment:
@@ -42,7 +47,8 @@ def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterato
             if not is_tag(tag):
                 raise LineError(path, number, f"{tag!r} is not a tag such as O, B-pers or I-pers")
             first, has_ended = first if tokens else number, "EndOfSentence" in row.get("MISC", "")
-            if tokens and tokens[-1].endswith("¬"):  # a word that the printer broke at a line's end
+            # A word that the printer broke at a line's end.
+            if tokens and tokens[-1].endswith("¬") and len(tokens[-1]) < _LONGEST_WORD:
                 tokens[-1] = tokens[-1][:-1] + row["TOKEN"]
                 tags[-1] = tag if tags[-1] == "O" else tags[-1]
             else:

@@ -1,5 +1,6 @@
 """JSON Lines: our own rows (AFET's format), and Choi et al.'s rows of one mention."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from fet_jax.corpus import Marks, Sentence
 from fet_jax.errors import LineError, UserError
 from fet_jax.formats.lines import Line
 from fet_jax.formats.spans import Record, Span
+
+_OPENING = re.compile(r"""\s*(\{\s*["'}]|\[\s*\{\s*")""")
 
 
 class _Mention(msgspec.Struct):
@@ -32,7 +35,9 @@ class _ChoiRow(msgspec.Struct):
 
 
 def matches(head: Sequence[str]) -> bool:
-    return head[0].replace(" ", "")[:3].startswith(('{"', "{'", "{}", '[{"')) or head[0].strip() in ("{", "[")
+    """Rows under a comment or a title count too, or they would pass for plain text."""
+    opens = [bool(_OPENING.match(line)) for line in head]
+    return opens[0] or 2 * sum(opens) >= len(head) or head[0].strip() in ("{", "[")
 
 
 def records(path: object, lines: Iterable[Line], head: Sequence[str]) -> Iterator[tuple[int, Record]]:
@@ -85,7 +90,9 @@ def row(sentence: Sentence, changes: Sequence[dict[str, Any]]) -> dict[str, Any]
 
 
 def marks_of(row: dict[str, Any]) -> Marks:
-    return row["marks"] if row.get("marks") in ("some", "one") else "all"
+    if row.get("marks") not in (None, "all", "some", "one"):
+        raise UserError('`marks` must be "all", "some" or "one"')
+    return row.get("marks") or "all"
 
 
 def marks_key(sentence: Sentence) -> dict[str, str]:

@@ -21,6 +21,7 @@ _CONVENTIONS = {
     MISMATCH: (0.5, "the ends may be inclusive, or the offsets may count characters or start from 1"),
 }
 _ENOUGH_TO_TELL = 5
+_MOST_SPACES = 1_000  # bounds the work on a span, of which one row may have thousands
 
 
 class Span(NamedTuple):
@@ -75,20 +76,24 @@ def check(record: Record, line: int, skipped: Skipped) -> Sentence:
     """Drops a record's bad spans, merges its repeated ones, and adds the labels' ancestors."""
     content = record.content
     kept: dict[tuple[int, int], Mention] = {}
+    repeats: dict[tuple[int, int], list[str]] = {}
     for start, end, labels, text, source in record.spans:
         skipped.spans_seen += 1
         problem = span_problem(start, end, len(content))
-        if not problem and isinstance(content, str) and content[start:end].isspace():
+        if not problem and isinstance(content, str) and content[start : min(end, start + _MOST_SPACES)].isspace():
             problem = "empty span"
-        if not problem and text is not None and _letters(content[start:end]) != _letters(text):
-            problem = MISMATCH
+        if not problem and text is not None:
+            is_same = end - start <= len(text) + _MOST_SPACES and _letters(content[start:end]) == _letters(text)
+            problem = None if is_same else MISMATCH
         if problem:
             skipped.add(problem, line)
-        elif earlier := kept.get((start, end)):
-            earlier.labels = with_ancestors(earlier.labels + labels)
+        elif (start, end) in kept:
+            repeats.setdefault((start, end), []).extend(labels)
             skipped.add(REPEATED, line)
         else:
             kept[start, end] = Mention(start, end, with_ancestors(labels), source)
+    for span, more in repeats.items():
+        kept[span].labels = with_ancestors((*kept[span].labels, *more))
     if not isinstance(content, str):
         return Sentence(content, list(kept.values()), record.source, record.marks)
     tokens, token_spans = ([], []) if record.marks == "none" else split_at(content, list(kept))

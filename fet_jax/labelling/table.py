@@ -30,10 +30,10 @@ _TYPES: tuple[str, ...] = (
 _TYPES += ("category", "class", "tags", "tag", "label")
 _ALIASES = ("aliases", "alias", "itemaltlabel", "altlabel")
 
-_RDF_LITERAL = re.compile(r'"((?:[^"\\]|\\.)*)"(?:@[\w-]+|\^\^<[^>]*>)')
+_RDF_LITERAL = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?:@[\w-]+|\^\^<[^>]*>)')
 _WIKIDATA_ID = re.compile(r"Q[1-9]\d{2,}")  # what the query service gives for an item with no label
-_TYPE_SEPARATOR = re.compile(r"\s*[|;,]\s*|\s+(?=/\w)")
-_HEAD_LINES = 50
+_TYPE_SEPARATOR = re.compile(r"[|;,]|\s(?=/\w)")
+_HEAD_LINES, _TITLE_LINES = 50, 10
 
 Cells = tuple[int, Sequence[Any]]
 
@@ -94,17 +94,26 @@ def _rows(path: object, lines: Iterable[Line]) -> Iterator[Cells]:
     head = list(islice(lines, _HEAD_LINES))
     if not head:
         return iter(())
-    opening, lines = head[0][1], chain(head, lines)
+    opening = head[0][1]
     if re.match(r'\s*(\{\s*("|$)|\[\s*(\{|$))', opening):
-        return _json_rows(path, lines, is_array=opening.lstrip().startswith("["))
-    if "\t" in opening:
-        # A name may start with a quote, which the csv module would take for the start of a quoted cell.
+        return _json_rows(path, chain(head, lines), is_array=opening.lstrip().startswith("["))
+    head = _below_title(path, head)
+    lines = chain(head, lines)
+    if "\t" in head[0][1]:
         return ((number, cells) for number, line in lines if any(cells := tsv.split_cells(line)))
     # Where the decimal mark is a comma, spreadsheets part cells with semicolons.
     widths = {
-        mark: [len(cells) for cells in csv.reader((text[:9999] for _, text in head), delimiter=mark)] for mark in ",;"
+        mark: [len(cells) for cells in csv.reader((text[:2000] for _, text in head), delimiter=mark)] for mark in ",;"
     }
     return _csv_rows(path, lines, max(widths, key=lambda mark: (widths[mark][0] > 1, -len(set(widths[mark])))))
+
+
+def _below_title(path: object, head: list[Line]) -> list[Line]:
+    """Drops what is above the headings, such as a title or Excel's sep=, unless it might be an entry."""
+    start = next((place for place, (_, text) in enumerate(head[:_TITLE_LINES]) if has_headings(text)), 0)
+    if any(re.search(r"[\t,;]", text.strip('\t,; "')) for _, text in head[:start]):
+        raise LineError(path, head[start][0], "these look like headings; remove the rows above them")
+    return head[start:]
 
 
 def _csv_rows(path: object, lines: Iterable[Line], delimiter: str) -> Iterator[Cells]:
@@ -144,6 +153,7 @@ def _json_rows(path: object, lines: Iterable[Line], is_array: bool) -> Iterator[
 
 def _choose(first: Sequence[str], wanted: Columns) -> tuple[int, slice, slice, bool]:
     """The columns of names, types and aliases, and whether the first row holds headings."""
+    first = first[: max([2, *(place for place, cell in enumerate(first, 1) if cell)])]  # less a spreadsheet's padding
     headings = list(map(_heading, first))
 
     def find(given: str | None, usual: Sequence[str], taken: int | None = None) -> int | None:
@@ -160,6 +170,8 @@ def _choose(first: Sequence[str], wanted: Columns) -> tuple[int, slice, slice, b
         types = 1 - name if types is None and name is not None else types
     if name is not None and types is not None:
         return name, slice(types, types + 1), slice(0) if aliases is None else slice(aliases, aliases + 1), True
+    if len(first) == 2 and not has_paths and first[0].lstrip().startswith("/"):
+        raise UserError("the types seem to come before the names; head the columns `types` and `name`")
     if has_paths or len(first) == 2:
         return 0, slice(1, None), slice(0), False
     if len(first) < 2:
@@ -187,13 +199,13 @@ def _strings(cells: Iterable[Any]) -> Iterator[str]:
 
 def _aliases(cell: Any) -> Iterator[str]:
     strings = _strings([cell])
-    return strings if isinstance(cell, list) else (part for s in strings for part in re.split(r"\s*[|;]\s*|, ", s))
+    return strings if isinstance(cell, list) else (part for s in strings for part in _strings(re.split("[|;]|, ", s)))
 
 
 @lru_cache(maxsize=1 << 16)
 def _labels(*cells: str) -> Labels:
     # A data frame writes a list as ['/a', '/b'].
-    parts = [part.strip("[]'\" ") for cell in _strings(cells) for part in _TYPE_SEPARATOR.split(cell)]
+    parts = [part.strip().strip("[]'\" ") for cell in _strings(cells) for part in _TYPE_SEPARATOR.split(cell)]
     if address := next((part for part in parts if "://" in part), None):
         raise UserError(f"the type {address} is an address; select its label, as in ?typeLabel")
     return with_ancestors(tuple(filter(None, parts)))

@@ -1,5 +1,6 @@
 """Word vectors in GloVe's or word2vec's text format."""
 
+import re
 from collections.abc import Container
 
 import numpy as np
@@ -8,7 +9,11 @@ from fet_jax import files
 from fet_jax.errors import LineError
 from fet_jax.formats.lines import read_lines
 
+_HEADER = re.compile(r" *\d{1,12} +(\d{1,9})")
+_ENDS_IN_NUMBER = re.compile(r" [-+]?\.?\d[\d.eE+-]*$")
 
+
+@np.errstate(over="ignore")  # a number too large is refused below
 def read_vectors(path: files.PathLike, max_words: int, wanted: Container[str]) -> tuple[list[str], np.ndarray]:
     """The first `max_words` vectors, which are the commonest words, and those of any `wanted` word after them."""
     vectors: dict[str, np.ndarray] = {}
@@ -18,22 +23,21 @@ def read_vectors(path: files.PathLike, max_words: int, wanted: Container[str]) -
         if not line:
             continue
         if not size:
-            fields = line.split(" ")
-            is_header = len(fields) == 2 and all(field.isdecimal() for field in fields)
-            size = int(fields[1]) if is_header else max(len(fields) - 1, 1)
-            if is_header:
+            header = _HEADER.fullmatch(line)
+            size = int(header[1]) if header else max(line.count(" "), 1)
+            if header:
                 continue
         if len(vectors) >= max_words and line.partition(" ")[0] not in wanted:
             continue
-        # From the right, because a few of GloVe's words hold spaces.
+        # From the right, because a few of GloVe's words hold spaces. A number there is one too many.
         word, *numbers = line.rsplit(" ", size)
         try:
             vector = np.array(numbers, np.float32)
         except ValueError:
             vector = np.zeros(0, np.float32)
-        if len(vector) != size or not np.isfinite(vector).all():
+        if len(vector) != size or not np.isfinite(vector).all() or _ENDS_IN_NUMBER.search(word):
             raise LineError(path, number, f"expected a word and {size} numbers")
-        vectors.setdefault(word, vector)
+        vectors.setdefault(word.strip(" "), vector)
     if not vectors:
         raise LineError(path, 1, "the file has no word vectors")
     return list(vectors), np.stack(list(vectors.values()))

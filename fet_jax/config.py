@@ -1,8 +1,9 @@
 """Every setting and its default. A `None` default is worked out from the encoder or the data."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import pydantic
 import yaml
@@ -175,8 +176,53 @@ def _nearest(key: str, known: Iterable[str]) -> str:
     return difflib.get_close_matches(key, same_name or list(known), n=1, cutoff=0)[0]
 
 
+_MOST_VALUES, _DEEPEST = 10_000, 32
+_QUOTING = "write a Windows path in single quotes, since a backslash in double quotes is an escape"
+
+
 def _parse_yaml(text: str | bytes, origin: object) -> Any:
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise UserError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from None
+        loader = yaml.SafeLoader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _check_yaml(root, (), set())
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = (
+            _QUOTING if "escape" in str(error.problem) else ", ".join(filter(None, [error.context, error.problem]))
+        )
+        raise UserError(f"{origin}{line}: not valid YAML: {problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise UserError(f"{origin}: not UTF-8 text: {error.reason} at position {error.position}") from None
+    except RecursionError:
+        raise UserError(f"{origin}: not valid YAML: it is nested too deeply") from None
+    except (ValueError, LookupError, AttributeError) as error:  # how PyYAML fails on a value such as `!!int x`
+        raise UserError(f"{origin}: not valid YAML: a value does not fit its type ({error})") from None
+
+
+def _check_yaml(node: yaml.Node, name: tuple[str, ...], seen: set[tuple[str, ...]]) -> None:
+    """Refuses what PyYAML would misread in silence, and aliases that expand without bound."""
+
+    def refuse(problem: str, place: yaml.Node = node) -> NoReturn:
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
+
+    seen.add(name)
+    if len(seen) > _MOST_VALUES or len(name) > _DEEPEST:
+        refuse(f"it has over {_MOST_VALUES:,} values or {_DEEPEST} levels, once aliases are expanded")
+    if isinstance(node, yaml.ScalarNode):
+        if node.style == '"' and not node.value.isprintable():
+            refuse(_QUOTING)
+        # To YAML 1.1, 010 is 8 and 1:30 is 90. As text they get the reading that an override gets.
+        if re.fullmatch(r"[-+]?0[\d_]+|[-+]?\d+[:-][\d:.-]+", node.value):
+            node.tag = "tag:yaml.org,2002:str"
+    elif isinstance(node, yaml.SequenceNode):
+        for place, item in enumerate(node.value):
+            _check_yaml(item, (*name, f"[{place}]"), seen)
+    else:
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                refuse("a key must be a name", key)
+            if (inner := (*name, *key.value.split("."))) in seen:
+                refuse(f"{'.'.join(inner)!r} is given twice", key)
+            _check_yaml(value, inner, seen)

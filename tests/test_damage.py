@@ -6,16 +6,20 @@ import re
 
 import pytest
 
+from fet_jax.config import load_config
 from fet_jax.cotrain.seeds import read_seeds
 from fet_jax.data.dataset import read_text
 from fet_jax.errors import UserError
 from fet_jax.labelling.matching import Dictionary
 from fet_jax.labelling.table import read_entries
+from fet_jax.models.vectors import read_vectors
 
 ROUNDS = int(os.environ.get("FET_JAX_TEST_ROUNDS", "300"))
 CORPORA = [
     '{"text": "Ann Lee ran.", "mentions": [{"start": 0, "end": 3, "labels": ["/a"]}]}\n{"tokens": ["a"]}\n',
     "0\t1\tAnn ran\t/a /a/b\n1\t2\tsee Oslo\t/c\n",
+    'start\tend\tsentence\tname\tlabels\n0\t1\t"Ann said ""no"""\tAnn\t/a\n',
+    '{"left_context_token": [""], "mention_span": "Ann", "right_context_token": ["ran"], "y_str": ["a"]}\n',
     "# id 1\nAnn B-PER\nLee I-PER\nran O\n\nOslo S-LOC\n",
     "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tMISC\n# date = 1900\nA¬\tB-pers\tB-pers.ind\t_\nb\tI-pers\t_\tEndOfSentence\n",
     '<?xml version="1.0" encoding="UTF-8"?>\n<a><DOC DOCID="1"><p>Vi <ALT><EM CATEG="A|B" TIPO="C">Rui</EM>|Rui</ALT>.'
@@ -30,7 +34,14 @@ TABLES = [
     '{"name": "Ann", "types": ["/a"], "aliases": ["A"]}\n{"name": "Oslo", "types": "/c"}\n',
     '[{"itemLabel": "Ann", "typeLabel": "a"}, {"itemLabel": "Oslo", "typeLabel": "c"}]',
 ]
+RULES = ["# mine\nP X2_Mr. 0.9\nL X0_Oslo\n", 'label,feature\nO,"X0_A-,-B"\nL,X0_Oslo\n']
+VECTORS = ["2 2\na 1 2e-3\nb -0.5 4\n", "a 1 2\n. . 3 4\n"]
+CONFIGS = [
+    'seed: 3\nencoder:\n  name: "tiny"\n  hidden_sizes: [1, 2]\ntrain.epochs: !!int 2 # few\n',
+    "at: &a {weight: 0.5}\nvat:\n  <<: *a\n  start: 1e-1\n",
+]
 EXTRAS = ["", "\n", "\t", " ", '"', ",", "/", "|", "-1", "null", "[]", "{}", "[1]", "<EM/>", "\0", "\\ud800", "\u2028"]
+EXTRAS += [";", ":", "#", "\\", "*a", "? ", "- ", "!!bool ", "0x_", "²", "9" * 5000, "[" * 40]
 
 
 def damaged(text, rng):
@@ -46,7 +57,9 @@ def damaged(text, rng):
     [
         (lambda path: list(read_text(path)), CORPORA),
         (lambda path: Dictionary(read_entries(path)), TABLES),
-        (read_seeds, CORPORA + TABLES),
+        (read_seeds, CORPORA + TABLES + RULES),
+        (lambda path: read_vectors(path, 9, ()), VECTORS),
+        (load_config, CONFIGS),
     ],
 )
 def test_damage_is_read_or_refused_with_the_files_name(read, samples, tmp_path):
@@ -56,6 +69,6 @@ def test_damage_is_read_or_refused_with_the_files_name(read, samples, tmp_path):
         try:
             read(path)
         except UserError as error:
-            assert str(path) in str(error)
+            assert str(path) in str(error) and "\n" not in str(error)
             refused += 1
     assert 0 < refused < ROUNDS

@@ -141,6 +141,12 @@ def test_lstm_and_its_gradients_equal_the_textbook_loop(reverse):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("rows", [1, 7, 8])
+def test_the_roundabout_transpose_is_the_plain_one(rows):
+    matrix = np.arange(3 * rows).reshape(rows, 3)
+    assert layers.transposed(jnp.bfloat16(matrix)).tolist() == matrix.T.tolist()
+
+
 def test_matmul_gradients_by_hand():
     x, kernel = jnp.array([[1.0, 2]]), jnp.array([[3.0, 4, 5], [6, 7, 8]])
     d_x, d_kernel = jax.grad(lambda *a: layers.matmul(*a, jnp.bfloat16).sum(), (0, 1))(x, kernel)

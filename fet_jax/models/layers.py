@@ -1,6 +1,5 @@
 """The layers that both encoders share."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -16,11 +15,7 @@ def matmul(x: Array, kernel: Array, dtype: Any) -> Array:
 
     Left to autodiff, the float32 cotangent would take both backward products off the bfloat16 units.
     """
-    return rounded_dot(x, kernel, dtype)
-
-
-def rounded_dot(a: Array, b: Array, dtype: Any) -> Array:
-    return dot(a.astype(dtype), b.astype(dtype))
+    return dot(x.astype(dtype), kernel.astype(dtype))
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -37,7 +32,8 @@ def transposed(matrix: Array) -> Array:
     if jax.default_backend() != "cpu" or matrix.dtype == jnp.float32:
         return matrix.T
     rows, columns = matrix.shape
-    return jnp.moveaxis(matrix.reshape(-1, math.gcd(rows, 4), columns), -1, 0).reshape(columns, rows)
+    in_fours = jnp.pad(matrix, ((0, -rows % 4), (0, 0))).reshape(-1, 4, columns)
+    return jnp.moveaxis(in_fours, -1, 0).reshape(columns, -1)[:, :rows]
 
 
 def _matmul_forward(x: Array, kernel: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:

@@ -1,4 +1,4 @@
-"""An LSTM over packed rows, with a backward pass that keeps all it can out of the loop."""
+"""An LSTM over packed rows, with a backward pass of its own that keeps every product in the chosen precision."""
 
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fet_jax.models.layers import rounded_dot
+from fet_jax.models.layers import dot, transposed
 
 
 class Lstm(nn.Module):
@@ -44,10 +44,12 @@ def _gates(activations: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _forward(parts: list[Array], weights: Array, keep: Array, reverse: bool, dtype: Any) -> tuple[Array, Any]:
+    weights = weights.astype(dtype)
+
     def step(state: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
         x, keep = now
         seen, old_c = jnp.concatenate([state[0] * keep, x], axis=-1), state[1] * keep
-        activations = jnp.tanh(rounded_dot(seen, weights, dtype))
+        activations = jnp.tanh(dot(seen.astype(dtype), weights))
         i, f, o, g = _gates(activations)
         c = f * old_c + i * g
         squashed = jnp.tanh(c)
@@ -59,27 +61,26 @@ def _forward(parts: list[Array], weights: Array, keep: Array, reverse: bool, dty
 
 
 def _backward(reverse: bool, dtype: Any, residuals: Any, d_outputs: Array) -> tuple[list[Array], Array, None]:
-    (seen, *saved), parts, weights, keep = residuals
-    widths = [d_outputs.shape[-1], *(part.shape[-1] for part in parts)]
-    to_state, *to_parts = jnp.split(weights.T, np.cumsum(widths[:-1]), axis=1)
+    saved, parts, weights, keep = residuals
+    edges = np.cumsum([array.shape[-1] for array in (d_outputs, *parts[:-1])])
+    to_state, *to_parts = map(transposed, jnp.split(weights, edges))
 
-    def step(d_state: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Array]:
-        activations, old_c, squashed, keep, d_output = now
+    def step(later: tuple[Array, Array, Array], now: tuple[Array, ...]) -> tuple[Any, list[Array]]:
+        d_h, d_c, d_weights = later
+        seen, activations, old_c, squashed, keep, d_output = now
         i, f, o, g = _gates(activations)
-        d_h = d_state[0] + d_output
-        d_c = d_state[1] + d_h * o * (1 - squashed**2)
-        d_sigmoids = [2 * gate * (1 - gate) * d for gate, d in ((i, d_c * g), (f, d_c * old_c), (o, d_h * squashed))]
-        d_gates = jnp.concatenate([*d_sigmoids, (1 - g**2) * d_c * i], axis=-1)
-        return (rounded_dot(d_gates, to_state, dtype) * keep, d_c * f * keep), d_gates
+        d_h += d_output
+        d_c += d_h * o * (1 - squashed**2)
+        d_activations = jnp.concatenate([0.5 * d_c * g, 0.5 * d_c * old_c, 0.5 * d_h * squashed, d_c * i], axis=-1)
+        d_gates = (d_activations * (1 - activations**2)).astype(dtype)
+        # Here, while the gates are in the cache, is faster than one large product after the loop.
+        d_weights += dot(transposed(seen.astype(dtype)), d_gates)
+        d_parts = [dot(d_gates, kernel) for kernel in to_parts]  # the compiler drops those of frozen parts
+        return (dot(d_gates, to_state) * keep, d_c * f * keep, d_weights), d_parts
 
-    zeros = jnp.zeros_like(d_outputs[0])
-    d_gates = jax.lax.scan(step, (zeros, zeros), (*saved, keep, d_outputs), reverse=not reverse)[1]
-    # Large products after the loop. The compiler drops those for frozen parts.
-    d_gates = d_gates.reshape(-1, weights.shape[1])
-    d_parts = [
-        rounded_dot(d_gates, kernel, dtype).reshape(part.shape) for kernel, part in zip(to_parts, parts, strict=True)
-    ]
-    return d_parts, rounded_dot(seen.reshape(-1, len(weights)).T, d_gates, dtype), None
+    start = jnp.zeros_like(d_outputs[0]), jnp.zeros_like(d_outputs[0]), jnp.zeros(weights.shape)
+    (*_, d_weights), d_parts = jax.lax.scan(step, start, (*saved, keep, d_outputs), reverse=not reverse)
+    return d_parts, d_weights, None
 
 
 _recur.defvjp(_forward, _backward)

@@ -14,7 +14,6 @@ from etils import epath
 from fet_jax import files, model
 from fet_jax.cotrain import tagger as rules
 from fet_jax.rendering import markdown_literal
-from fet_jax.training.run_folder import METRICS
 
 CARD = "README.md"
 
@@ -59,6 +58,6 @@ def _export_rules(source: epath.Path, folder: Path) -> dict[str, Any]:
 
 def _scores(run: epath.Path) -> dict[str, Mapping[str, float]]:
     """The numbers alone: the lists beside them quote the data."""
-    result = files.read_json(run / METRICS) if (run / METRICS).exists() else {}
+    result = files.read_json(run / files.METRICS) if (run / files.METRICS).exists() else {}
     splits = (split for split in ("dev", "test") if result.get(split))
     return {split: {k: v for k, v in result[split].items() if not isinstance(v, dict)} for split in splits}

@@ -114,7 +114,7 @@ def read_json(path: epath.Path, shape: Any = dict) -> Any:
 
 
 def read_manifest(path: epath.Path, kind: str, version: int, shape: Any) -> dict[str, Any]:
-    """Reads the JSON file that describes a stored folder. A newer one may have any shape, so its version comes first."""
+    """Reads the JSON file that describes a stored folder. A newer one may differ, so its version comes first."""
     stamp = read_json(path, _Stamp)
     if stamp["format"] != kind:
         raise UserError(f"{path} does not describe a {kind}")

@@ -139,6 +139,7 @@ def _checksum(manifest: dict[str, Any], vocabulary: bytes, fit: str, tensors: di
     """Without it, a changed weight or a renamed type would load, and give wrong answers."""
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
     checksum = zlib.crc32(json.dumps([manifest["sizes"], manifest["types"], fit, shapes], sort_keys=True).encode())
-    for part in (vocabulary, *(tensors[name].data for name in sorted(tensors))):
-        checksum = zlib.crc32(part, checksum)
+    checksum = zlib.crc32(vocabulary.replace(b"\r", b""), checksum)  # Git on Windows changes line ends
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].data, checksum)
     return str(checksum)

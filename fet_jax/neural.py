@@ -47,9 +47,9 @@ class NeuralTagger:
         """The encoder's output for each mention: the `z` that `vat.lds` takes, with `head` as its `params`."""
         return self._predictor.features(self._params, tokenise(sentences, self._tokenizer))
 
-    def posteriors(self, sentences: Sequence[Sentence]) -> np.ndarray:
-        """Each mention's probability of each type."""
-        return np.asarray(jax.nn.softmax(vat.linear_head(self.head, self.features(sentences))))
+    def posteriors(self, z: np.ndarray) -> np.ndarray:
+        """The probability of each type, from a mention's features."""
+        return np.asarray(jax.nn.softmax(vat.linear_head(self.head, z)))
 
     def answers_for(self, z: np.ndarray) -> list[Answer]:
         return self._answers(jax.device_get(self._predictor.decode(self.head, z)))

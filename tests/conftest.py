@@ -1,7 +1,6 @@
 import json
 import logging
 import os
-import string
 import sys
 import tempfile
 from pathlib import Path
@@ -15,11 +14,8 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 
 import hypothesis
-import numpy as np
 import pytest
-import safetensors.numpy
-import tokenizers
-from helpers import tiny_config, write_rows
+from helpers import tiny_config, write_bert, write_rows
 
 from fet_jax import Typer, training
 from fet_jax.cli import main
@@ -50,35 +46,8 @@ def sample(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory, sample):
-    """A two-layer BERT with random weights, stored as the hub stores old checkpoints."""
-    folder = tmp_path_factory.mktemp("bert")
     words = {word.lower() for line in (sample / "train.jsonl").open() for word in json.loads(line)["tokens"]}
-    letters = string.ascii_lowercase + string.digits
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
-    pieces = list(dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters), *sorted(words)]))
-    vocabulary = {piece: number for number, piece in enumerate(pieces)}
-    tokenizers.BertWordPieceTokenizer(vocabulary).save(str(folder / "tokenizer.json"))
-    config = {"model_type": "bert", "vocab_size": len(pieces), "hidden_size": 32, "num_hidden_layers": 2}
-    config |= {"num_attention_heads": 2, "intermediate_size": 48, "max_position_embeddings": 128}
-    (folder / "config.json").write_text(json.dumps(config))
-
-    rng, tensors = np.random.default_rng(0), {}
-    for name, rows in (("word", len(pieces)), ("position", 128), ("token_type", 2)):
-        tensors[f"embeddings.{name}_embeddings.weight"] = rng.normal(0, 1 if name == "word" else 0.3, (rows, 32))
-    norms = ["embeddings"]
-    shapes = {f"attention.self.{name}": (32, 32) for name in ("query", "key", "value")}
-    shapes |= {"attention.output.dense": (32, 32), "intermediate.dense": (48, 32), "output.dense": (32, 48)}
-    for layer in ("encoder.layer.0", "encoder.layer.1"):
-        norms += [f"{layer}.attention.output", f"{layer}.output"]
-        for name, shape in shapes.items():
-            tensors[f"{layer}.{name}.weight"] = rng.normal(0, 0.1, shape)
-            tensors[f"{layer}.{name}.bias"] = rng.normal(0, 0.05, shape[0])
-    for name in norms:
-        tensors[f"{name}.LayerNorm.gamma"] = rng.normal(1, 0.1, 32)
-        tensors[f"{name}.LayerNorm.beta"] = rng.normal(0, 0.1, 32)
-    stored = {f"bert.{name}": tensor.astype(np.float32) for name, tensor in tensors.items()}
-    safetensors.numpy.save_file(stored, folder / "model.safetensors")
-    return folder
+    return write_bert(tmp_path_factory.mktemp("bert"), words)
 
 
 @pytest.fixture(scope="session")

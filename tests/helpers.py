@@ -1,5 +1,6 @@
 import json
 import os
+import string
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import tokenizers
 
 from fet_jax.config import load_config
 
@@ -75,3 +77,34 @@ def losses(metrics):
 def assert_same_weights(run, other):
     first, second = (safetensors.numpy.load_file(folder / "model/weights.safetensors") for folder in (run, other))
     np.testing.assert_equal(first, second)
+
+
+def write_bert(folder, words, width=32, positions=128):
+    """A two-layer BERT with random weights, stored as the hub stores old checkpoints."""
+    folder.mkdir(exist_ok=True)
+    letters = string.ascii_lowercase + string.digits
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
+    pieces = list(dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters), *sorted(words)]))
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    tokenizers.BertWordPieceTokenizer(vocabulary).save(str(folder / "tokenizer.json"))
+    config = {"model_type": "bert", "vocab_size": len(pieces), "hidden_size": width, "num_hidden_layers": 2}
+    config |= {"num_attention_heads": 2, "intermediate_size": 48, "max_position_embeddings": positions}
+    (folder / "config.json").write_text(json.dumps(config))
+
+    rng, tensors = np.random.default_rng(0), {}
+    for name, rows in (("word", len(pieces)), ("position", positions), ("token_type", 2)):
+        tensors[f"embeddings.{name}_embeddings.weight"] = rng.normal(0, 1 if name == "word" else 0.3, (rows, width))
+    norms = ["embeddings"]
+    shapes = {f"attention.self.{name}": (width, width) for name in ("query", "key", "value")}
+    shapes |= {"attention.output.dense": (width, width), "intermediate.dense": (48, width), "output.dense": (width, 48)}
+    for layer in ("encoder.layer.0", "encoder.layer.1"):
+        norms += [f"{layer}.attention.output", f"{layer}.output"]
+        for name, shape in shapes.items():
+            tensors[f"{layer}.{name}.weight"] = rng.normal(0, 0.1, shape)
+            tensors[f"{layer}.{name}.bias"] = rng.normal(0, 0.05, shape[0])
+    for name in norms:
+        tensors[f"{name}.LayerNorm.gamma"] = rng.normal(1, 0.1, width)
+        tensors[f"{name}.LayerNorm.beta"] = rng.normal(0, 0.1, width)
+    stored = {f"bert.{name}": tensor.astype(np.float32) for name, tensor in tensors.items()}
+    safetensors.numpy.save_file(stored, folder / "model.safetensors")
+    return folder

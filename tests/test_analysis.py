@@ -7,6 +7,7 @@ from helpers import ROOT, TINY_NFETC, read_metrics, row, tiny_config, tiny_setti
 from sklearn.metrics import average_precision_score, ndcg_score
 
 from fet_jax import Typer, training
+from fet_jax.adapting import adapt
 from fet_jax.analysis import denoiser, findings, sweep
 from fet_jax.analysis.denoise import denoise
 from fet_jax.analysis.report import report
@@ -121,3 +122,6 @@ def test_a_trusted_set_teaches_a_type_that_train_lacks(sample, tiny_bert, tmp_pa
     metrics = training.train(sample, tmp_path / "run", tiny_config(tiny_bert, "train.epochs=4"), trusted=trusted)
     assert metrics["data"]["trusted"]["mentions"] == 3 and metrics["steps"] == 4 * -(-(203 + 10 * 3) // 16)
     assert Typer.load(tmp_path / "run").predict("we sang Zzz", [(8, 11)])[0]["labels"] == ["/song"]
+    trusted.unlink()  # adapting would forget the type without it
+    with pytest.raises(UserError, match="--trusted"):
+        adapt(tmp_path / "run", sample / "dev.jsonl", tmp_path / "adapted")

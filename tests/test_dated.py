@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import pytest
 from helpers import ROOT, assert_same_weights, row, tiny_config, write_rows
+from sklearn.neighbors import NearestNeighbors
 
 from fet_jax import Typer
 from fet_jax.adapting import adapt
-from fet_jax.adapting.candidates import candidates
+from fet_jax.adapting.candidates import candidates, with_namesakes, with_neighbours
 from fet_jax.analysis import drift_page, periods
 from fet_jax.analysis.drift import Cell, _neural, drift, grid, read_protocol
 from fet_jax.corpus import Mention, Sentence
@@ -133,11 +134,20 @@ def test_drift_with_the_neural_typer(sample):
 
 
 def test_candidates_by_hand():
-    posteriors = np.array([[1, 0, 0, 0, 0, 0], [0.5, 0.5, 0, 0, 0, 0], [0.5, 0.5, 0, 0, 0, 0], [1 / 6] * 6], np.float32)
-    listed = np.zeros((4, 6), bool)
+    beliefs = np.array([[0.9, 0.1, *[0] * 14], [0.5, 0.5, *[0] * 14], [0.5, 0.5, *[0] * 14], [1 / 16] * 16], np.float32)
+    listed = np.zeros((4, 16), bool)
     listed[2, 1] = True
-    found = candidates(posteriors, np.array([0, 0, 1, 2]), listed)
-    assert [np.flatnonzero(mask).tolist() for mask in found] == [[0], [0, 1], [1], []]
+    assert [np.flatnonzero(mask).tolist() for mask in candidates(beliefs, listed)] == [[0], [0, 1], [1], []]
+
+
+def test_beliefs_spread_to_namesakes_and_neighbours():
+    mixed = with_namesakes(np.array([[1, 0], [0, 1], [0, 1]], np.float32), np.array([0, 0, 1]))
+    np.testing.assert_allclose(mixed, [[0.6, 0.4], [0.4, 0.6], [0, 1]], atol=1e-6)
+    rng = np.random.default_rng(0)
+    beliefs, z = rng.dirichlet([1, 1, 1], 120), rng.normal(3, 1, (120, 5))
+    nearest = NearestNeighbors(n_neighbors=10, metric="cosine").fit(z - z.mean(0)).kneighbors(z - z.mean(0))[1]
+    np.testing.assert_allclose(with_neighbours(beliefs, z), (beliefs + beliefs[nearest].mean(1)) / 2)
+    np.testing.assert_allclose(with_neighbours(beliefs[:1], z[:1]), beliefs[:1])
 
 
 def test_adapting_leaves_the_run_alone_and_keeps_weights_that_were_better(cli, run, sample, tmp_path):
@@ -163,6 +173,7 @@ def test_adapting_learns_a_new_name_from_its_telling_sentences_and_ignores_label
         adapt(tmp_path / "model", write_rows(tmp_path / "new", rows(label)), tmp_path / name, data=sample)
     assert_same_weights(tmp_path / "a", tmp_path / "b")
     telling, bare = (Sentence(r["tokens"], [Mention(n, n + 1)]) for r, n in zip(rows("/a")[2:4], (2, 0), strict=True))
-    old, new = (Typer.load(path).tagger.posteriors([telling, bare]) for path in (run, tmp_path / "a"))
+    taggers = (Typer.load(path).tagger for path in (run, tmp_path / "a"))
+    old, new = (tagger.posteriors(tagger.features([telling, bare])) for tagger in taggers)
     told = old[0].argmax()
     assert new[1, told] > old[1, told]

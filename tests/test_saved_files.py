@@ -7,13 +7,14 @@ import json
 
 import pytest
 
-from fet_jax.config import load_config, read_yaml
+from fet_jax.config import load_config
 from fet_jax.cotrain.seeds import read_seeds
 from fet_jax.data.dataset import read_text
 from fet_jax.errors import UserError
 from fet_jax.formats import Corpus
 from fet_jax.labelling.table import read_entries
 from fet_jax.models.vectors import read_vectors
+from fet_jax.yaml_files import read_yaml
 
 TSV = 'start\tend\tsentence\tlabels\n0\t1\tZoë said " no " , twice\t/a /b\n1\t2\tin Oslo\t/c\n'
 CONLL = '# text = Zoë, "no"\nZoë\tB-PER\n,\tO\n"\tO\n3,000\tO\n\n#\tO\n""\tO\nOslo\tB-LOC\n'

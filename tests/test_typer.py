@@ -1,13 +1,10 @@
 import json
 import re
-import shutil
 
 import jax
 import pytest
 from helpers import FET_JAX, ROOT, finish, read_metrics, row, start, write_rows
 
-from fet_jax import Typer
-from fet_jax.errors import UserError
 from fet_jax.formats import Corpus
 
 
@@ -77,14 +74,6 @@ def test_chunking_does_not_change_the_scores(typer, sample, monkeypatch):
 def test_unknown_gold_types_are_errors_and_listed(cli, run, tmp_path):
     output = cli("evaluate", run, write_rows(tmp_path / "c", [row("Kenya", (0, 1, "/FAC"))]))[1]
     assert "strict 0.00" in output and "/FAC (1)" in output
-
-
-def test_a_damaged_model_is_refused(run, tmp_path):
-    folder = shutil.copytree(run / "model", tmp_path / "model")
-    assert Typer.load(folder).types
-    (folder / "weights.safetensors").write_bytes((folder / "weights.safetensors").read_bytes()[:-9])
-    with pytest.raises(UserError, match="damaged"):
-        Typer.load(folder)
 
 
 @pytest.mark.parametrize(

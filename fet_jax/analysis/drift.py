@@ -9,17 +9,16 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypedDict
 
-import pydantic
-
 from fet_jax import files, scoring
 from fet_jax.analysis import drift_page, periods
 from fet_jax.analysis.periods import Protocol, Roles
-from fet_jax.config import Config, read_yaml
+from fet_jax.config import Config
 from fet_jax.cotrain.learning import learn, with_spans
 from fet_jax.cotrain.seeds import from_names
 from fet_jax.data.dataset import in_memory, read_text
 from fet_jax.errors import UserError
 from fet_jax.names import WordCases
+from fet_jax.yaml_files import read_yaml, validated
 
 RESULTS = "results.json"
 FORMAT, VERSION = "fet-jax drift", 1
@@ -59,12 +58,8 @@ def grid(count: int) -> dict[str, dict[str, dict[int, Cell]]]:
 
 
 def read_protocol(path: files.PathLike | None, **overrides: Any) -> Protocol:
-    try:
-        given = {key: value for key, value in overrides.items() if value is not None}
-        return Protocol.model_validate((read_yaml(path) if path else {}) | given)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{f'{path}: ' if path else ''}{first['loc'][0]}: {first['msg']}") from None
+    given = {key: value for key, value in overrides.items() if value is not None}
+    return validated(Protocol, (read_yaml(path) if path else {}) | given, path)
 
 
 def drift(
@@ -144,10 +139,10 @@ def _neural(
 
     config = Config().updated(protocol.train).updated({"seed": repeat})
     for cell in cells:
-        seeds = roles[cell.seeds].seeds
+        seeds = {"train": in_memory("seeds", roles[cell.seeds].seeds)}
         with tempfile.TemporaryDirectory() as run:
             if not cell.text:
-                train_on({"train": in_memory("seeds", seeds)}, run, config, "")
+                train_on(seeds, run, config, "")
                 base = model.load(run)
             else:
                 update(base, seeds, (row for i in cell.text for row in roles[i].unlabelled), run, protocol.adapt)

@@ -8,11 +8,11 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
-import pydantic
 from pydantic import Field, PositiveInt
 
 from fet_jax.corpus import Mention, Sentence
 from fet_jax.errors import UserError
+from fet_jax.yaml_files import Checked
 
 Amount = Annotated[int, Field(ge=1, strict=True)] | Annotated[float, Field(gt=0, lt=1)]
 Document = list[Sentence]
@@ -21,7 +21,7 @@ _DOCUMENT_KEYS = ("document", "doc_id", "fileid", "file")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)|^\d{4}(?=\d{4}$)")
 
 
-class Protocol(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True):
+class Protocol(Checked, frozen=True, coerce_numbers_to_str=True):
     """A drift experiment's YAML file. An amount is a number of documents, or a share of the period's labelled ones."""
 
     periods: PositiveInt | None = None  # pools neighbouring periods into this many

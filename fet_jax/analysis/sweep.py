@@ -9,23 +9,24 @@ from typing import Any, Literal
 import pydantic
 
 from fet_jax import cluster, files, training
-from fet_jax.config import Config, flatten, load_config, read_yaml
+from fet_jax.config import Config, flatten, load_config
 from fet_jax.data import dataset
 from fet_jax.errors import UserError
+from fet_jax.yaml_files import Checked, read_yaml, validated
 
 RESULTS = "results.json"
 
 log = logging.getLogger(__name__)
 
 
-class Variant(pydantic.BaseModel, extra="forbid"):
+class Variant(Checked, frozen=True):
     config: str | None = None  # a file of settings, relative to the sweep's own
     settings: dict[str, Any] = {}
     data: Literal["original", "denoised"] = "original"
     against: str | None = None  # the variant that it is compared with, seed by seed
 
 
-class Plan(pydantic.BaseModel, extra="forbid"):
+class Plan(Checked, frozen=True):
     """A sweep's YAML file. `published` gives, for a benchmark, each variant's strict, macro and micro scores."""
 
     settings: dict[str, Any] = {}
@@ -36,18 +37,17 @@ class Plan(pydantic.BaseModel, extra="forbid"):
 
 
 def read_plan(path: files.PathLike) -> Plan:
-    try:
-        plan = Plan.model_validate(read_yaml(path))
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    plan = validated(Plan, read_yaml(path), path)
     if bool(plan.variants) == bool(plan.search):
         raise UserError(f"{path}: give either `variants` or `search`")
     for values in itertools.product(*plan.search.values()) if plan.search else ():
         point = dict(zip(plan.search, values, strict=True))
         plan.variants[" ".join(f"{key}={value}" for key, value in point.items())] = Variant(settings=point)
     for name, variant in plan.variants.items():
-        variant.config = variant.config and str(files.resolve(path).parent / variant.config)
+        if variant.config:
+            plan.variants[name] = variant.model_copy(
+                update={"config": str(files.resolve(path).parent / variant.config)}
+            )
         if variant.against not in (None, *plan.variants):
             raise UserError(f"{path}: {name} is compared against {variant.against}, which is not a variant")
     if len(set(map(_folder_name, plan.variants))) < len(plan.variants):

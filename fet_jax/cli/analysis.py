@@ -26,7 +26,7 @@ def sweep(
     from fet_jax.config import parse_overrides
 
     plan = sweep.read_plan(plan_path)
-    plan.seeds = list(seeds or plan.seeds)
+    plan = plan.model_copy(update={"seeds": list(seeds or plan.seeds)})
     results = sweep.sweep(plan, data, out, parse_overrides(settings), **inputs)
     if is_leader:
         click.echo(table.table(results))

@@ -54,6 +54,7 @@ def drift(config: str | None, periods: int | None, repeats: int | None, **argume
 @click.option("--out", required=True, metavar="RUN2", help="A new run's folder. Run again, it resumes.")
 @click.option("--dev", metavar="FILE", help="Labelled new text. The old weights are kept if they do better on it.")
 @click.option("--data", help="The data that RUN was trained on, if it has moved.")
+@click.option("--trusted", metavar="FILE", help="The trusted file that RUN was trained on, if it has moved.")
 @click.option("--kb", metavar="KB", help="A dictionary that narrows down the new names' types.")
 @options.encoding
 @options.settings

@@ -1,7 +1,7 @@
 """A decision list as a `Tagger`, and the folder that stores it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -11,9 +11,11 @@ from fet_jax import files, names
 from fet_jax.corpus import Mention, Sentence
 from fet_jax.cotrain import features
 from fet_jax.errors import LineError
+from fet_jax.formats.features import FEATURE
 from fet_jax.formats.lines import read_lines
+from fet_jax.formats.tsv import split_cells
 from fet_jax.tagger import Answer, Name, Tagger
-from fet_jax.taxonomy import Taxonomy
+from fet_jax.taxonomy import Taxonomy, lineage
 
 FORMAT = "fet-jax name tagger"
 VERSION = 1
@@ -99,12 +101,21 @@ def save(tagger: RuleTagger, folder: Path) -> None:
 
 def load(folder: epath.Path, detector: Tagger | None = None) -> RuleTagger:
     manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
-    rules = []
-    for number, line in read_lines(folder / RULES):
-        if line.strip() and line != _HEADINGS:
-            try:
-                feature, label, strength = line.split("\t")[:3]
-                rules.append(Rule(feature, "/" + label.strip("/ "), float(strength)))
-            except ValueError:
-                raise LineError(folder / RULES, number, "expected a feature, a label and a strength") from None
-    return RuleTagger(rules, Rule("", *manifest["default"]), names.WordCases(manifest["common_words"]), detector)
+    default, cases = Rule("", *manifest["default"]), names.WordCases(manifest["common_words"])
+    return RuleTagger(_read_rules(folder / RULES), default, cases, detector)
+
+
+def _read_rules(path: epath.Path) -> Iterator[Rule]:
+    """People edit this file, at times in a spreadsheet."""
+    for number, line in read_lines(path, "UTF-8"):
+        feature, label, strength = [*split_cells(line), "", ""][:3]
+        if not (feature or label or strength) or feature.lower() == "feature" or feature.startswith("#"):
+            continue
+        try:
+            rule = Rule(feature, lineage(label)[-1], float(strength.replace(",", ".")))
+        except ValueError:
+            rule = None
+        if not (rule and FEATURE.match(feature) and " " not in feature and 0 <= rule.strength <= 1):
+            problem = "expected a feature such as X2_Mr., a label and a strength from 0 to 1, parted by tabs"
+            raise LineError(path, number, problem)
+        yield rule

@@ -1,10 +1,11 @@
 """Opens what `--data` names: prepared shards, or a folder of train.*, dev.* and test.* files."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from etils import epath
 
@@ -119,10 +120,18 @@ def _split_raw(rows: Iterable[Sentence]) -> Iterator[Sentence]:
             yield row
 
 
+def fingerprint(types: Sequence[str], shards: Iterable[Mapping[str, Any]]) -> str:
+    """Of a prepared split. Its masks mean nothing without the types."""
+    return hashlib.sha256(json.dumps([types, [shard["sha256"] for shard in shards]]).encode()).hexdigest()
+
+
 def _open_prepared(folder: epath.Path) -> dict[str, Split]:
     from fet_jax.data.shards import read_shard  # TFDS is slow to import, and plain files do not need it
 
     manifest = files.read_manifest(folder / MANIFEST, FORMAT, VERSION, _Manifest)
+
+    if any(split["sha256"] != fingerprint(manifest["types"], split["shards"]) for split in manifest["splits"].values()):
+        raise UserError(f"{folder / MANIFEST} is damaged: its types or shards are not those that were prepared")
 
     def reader(shard: _Shard) -> Callable[[], Iterable[Sentence]]:
         return partial(read_shard, folder / shard["file"], shard["sha256"], manifest["types"])

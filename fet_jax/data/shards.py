@@ -3,7 +3,6 @@
 The shards are written here and only described through TFDS, whose own writer needs TensorFlow for large splits.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -20,7 +19,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from fet_jax import files
 from fet_jax.corpus import Mention, Sentence
-from fet_jax.data.dataset import BLOCK_SIZE, FORMAT, MANIFEST, VERSION
+from fet_jax.data.dataset import BLOCK_SIZE, FORMAT, MANIFEST, VERSION, fingerprint
 from fet_jax.data.summary import summarise, what_was_skipped
 from fet_jax.errors import UserError
 from fet_jax.formats import jsonl
@@ -109,8 +108,7 @@ class _Draft:
             writer.close()
             block.unlink()
             shards.append({"file": path.name, "records": len(records), "sha256": files.sha256(path)})
-        digest = hashlib.sha256("".join(str(shard["sha256"]) for shard in shards).encode()).hexdigest()
-        return self._summary | {"shards": shards, "sha256": digest}
+        return self._summary | {"shards": shards, "sha256": fingerprint(taxonomy.types, shards)}
 
 
 def _serialise(sentence: Sentence) -> bytes:

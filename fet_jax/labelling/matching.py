@@ -46,9 +46,7 @@ class Dictionary:
                 continue
             longest = self._longest.get("\t".join(words[start : start + 2]), 2)
             for length in range(min(longest, len(words) - start), 0, -1):
-                key = "\t".join(words[start : start + length])
-                # At a sentence's end, the last token of "Malcolm X" or "Acme Inc" takes the stop.
-                if labels := self._types.get(key) or (key[-1] == "." and self._types.get(key[:-1])):
+                if labels := self._look_up("\t".join(words[start : start + length])):
                     if cases.is_ordinary(tokens, start, start + length):
                         self.passed_over[" ".join(tokens[start : start + length])] += 1
                     else:
@@ -56,6 +54,13 @@ class Dictionary:
                         mentions.append(Mention(start, end, labels))
                     break
         return mentions
+
+    def types_of(self, name: Sequence[str]) -> Labels:
+        return self._look_up("\t".join(self._folded(name)))
+
+    def _look_up(self, key: str) -> Labels:
+        # At a sentence's end, the last token of "Malcolm X" or "Acme Inc" takes the stop.
+        return self._types.get(key) or self._types.get(key.removesuffix("."), ())
 
     def _folded(self, words: Sequence[str]) -> Sequence[str]:
         """The words without the differences that do not tell names apart."""

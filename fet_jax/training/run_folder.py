@@ -19,7 +19,6 @@ from fet_jax.training.initial import split_frozen
 FORMAT = "fet-jax run"
 VERSION = 1
 MANIFEST, MODEL, CHECKPOINTS, EVENTS, LOCK = "run.json", "model", "checkpoints", "tensorboard", ".lock"
-METRICS = files.METRICS
 
 _LIBRARIES = ("fet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "tokenizers")
 # These say how long a run goes on, or how its work is arranged.

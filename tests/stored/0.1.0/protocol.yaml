@@ -1,0 +1,3 @@
+seed_documents: 0.6
+test_documents: 0.2
+repeats: 2

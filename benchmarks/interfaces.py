@@ -1,6 +1,5 @@
 """Times each command and Python call, on a small input and a large one."""
 
-import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -23,20 +22,24 @@ _SENTENCES = {
 
 @click.command()
 @click.argument("run")
-@click.argument("corpora", nargs=-1, metavar="FILE...")
-@click.option("--predict/--no-predict", default=True, help="Whether to time the commands that run the model.")
-def interfaces(run: str, corpora: list[str], predict: bool) -> None:
-    """Time the commands on each FILE, and the Python calls, with the model of RUN. Times include start-up."""
+@click.argument("corpora", nargs=-1, required=True, metavar="FILE...")
+@click.option("--dated", metavar="FILE", help="A dated corpus, for drift.")
+@click.option("--only", multiple=True, metavar="COMMAND", help="May be repeated.  [default: all]")
+def interfaces(run: str, corpora: list[str], dated: str | None, only: list[str]) -> None:
+    """Time the commands on each FILE, and the Python calls, with the model of RUN. Times include start-up.
+
+    The first FILE also serves as the trusted labels and as the seeds, so it should be small and have RUN's types.
+    """
     click.echo(f"--help: {measure.median_seconds(lambda: measure.run([*FET_JAX, '--help']), 5):.2f} s")
-    for corpus in corpora:
-        mentions = json.loads(measure.run([*FET_JAX, "inspect", corpus, "--json"]).output)["mentions"]
-        with tempfile.TemporaryDirectory() as scratch:
-            commands = [["inspect", corpus], ["prepare", "--train", corpus, "--out", scratch]]
-            commands += [["evaluate", run, corpus], ["predict", run, corpus]] if predict else []
-            for command in commands:
-                usage = measure.run([*FET_JAX, *command], keep_output=False)
-                speed = f"{mentions / usage.seconds:,.0f} a second"
-                click.echo(f"{command[0]} {Path(corpus).name}, {mentions:,} mentions: {usage.seconds:.2f} s, {speed}")
+    jobs = [(Path(corpus).name, job) for corpus in corpora for job in _commands(run, corpus, corpora[0])]
+    jobs += [("", ["export", run, "--out"]), ("", ["report", run, "--out"])]
+    jobs += [(Path(dated).name, ["drift", dated, "--periods", "4", "--out"])] if dated else []
+    for name, job in jobs:
+        if not only or job[0] in only:
+            with tempfile.TemporaryDirectory() as scratch:
+                usage = measure.run([*FET_JAX, *job, *[f"{scratch}/out"] * (job[-1] == "--out")], keep_output=False)
+            title = " ".join(word for word in job if word in (job[0], "--find"))
+            click.echo(f"{title} {name}: {usage.seconds:.1f} s, {usage.peak_gb:.2f} GB")
 
     typer = Typer.load(run)
     for name, text in _SENTENCES.items():
@@ -45,6 +48,19 @@ def interfaces(run: str, corpora: list[str], predict: bool) -> None:
     for rows in (32, 4096):
         click.echo(f"jit(vat.lds), {rows} x 768 x 89: {1000 * _lds_seconds(rows, jax.jit(vat.lds)):.2f} ms")
         click.echo(f"vat.lds, {rows} x 768 x 89: {1000 * _lds_seconds(rows, vat.lds):.2f} ms")
+
+
+def _commands(run: str, corpus: str, trusted: str) -> list[list[str]]:
+    return [
+        ["inspect", corpus],
+        ["prepare", "--train", corpus, "--out"],
+        ["evaluate", run, corpus],
+        ["predict", run, corpus],
+        ["predict", run, corpus, "--find"],
+        ["denoise", run, corpus, "--trusted", trusted, "--out"],
+        ["cotrain", "--seeds", trusted, "--unlabelled", corpus, "--out"],
+        ["adapt", run, "--unlabelled", corpus, "--out"],
+    ]
 
 
 def _lds_seconds(rows: int, lds: Callable[..., jax.Array]) -> float:

@@ -134,8 +134,8 @@ def test_drift_with_the_neural_typer(sample):
 
 
 def test_candidates_by_hand():
-    beliefs = np.array([[0.9, 0.1, *[0] * 14], [0.5, 0.5, *[0] * 14], [0.5, 0.5, *[0] * 14], [1 / 16] * 16], np.float32)
-    listed = np.zeros((4, 16), bool)
+    beliefs = np.array([[0.7, 0.3, *[0] * 30], [0.5, 0.5, *[0] * 30], [0.5, 0.5, *[0] * 30], [1 / 32] * 32], np.float32)
+    listed = np.zeros((4, 32), bool)
     listed[2, 1] = True
     assert [np.flatnonzero(mask).tolist() for mask in candidates(beliefs, listed)] == [[0], [0, 1], [1], []]
 

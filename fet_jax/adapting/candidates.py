@@ -6,7 +6,7 @@ from jaxtyping import Bool, Float, Int
 _NEIGHBOURS, _NEIGHBOURS_SHARE = 10, 0.5
 _BLOCK = 8192  # neighbours are sought among this many mentions, so that time grows in step with the text
 _NAME_SHARE = 0.8
-_MASS, _MOST = 0.8, 4
+_MASS, _MOST = 0.6, 12
 _UNLISTED = 0.05
 
 Beliefs = Float[np.ndarray, "mentions types"]

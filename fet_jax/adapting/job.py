@@ -1,6 +1,7 @@
 """Trains a model further on new text, beside its old data."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
@@ -10,6 +11,7 @@ from etils import epath
 
 from fet_jax import cluster, files, hub, model, scoring
 from fet_jax.adapting.guessing import labelled_by_guess
+from fet_jax.config import TrainConfig
 from fet_jax.corpus import Sentence, labelled, sample
 from fet_jax.data.dataset import Split, in_memory, open_dataset, open_file, read_text
 from fet_jax.errors import UserError
@@ -20,6 +22,7 @@ from fet_jax.training import run_folder
 from fet_jax.training.job import train_on
 
 _FEWEST_OLD_SENTENCES = 1000
+_FEWEST_STEPS, _MOST_EPOCHS = 200, 3
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +77,7 @@ def update(
     data_folder: str = "",
 ) -> dict[str, Any]:
     """Trains on `text` and a sample of the old `splits`, and keeps the new weights however they score."""
-    assert old.config.train.learning_rate is not None
-    recipe = {"train": {"epochs": 1, "max_steps": None, "learning_rate": old.config.train.learning_rate / 4}}
-    config = old.config.updated(recipe | {"loss.clean_only": 0, "loss.hide_names": 0.15}).updated(settings or {})
+    config = old.config.updated(settings or {})
     if config.encoder != old.config.encoder or bool(config.detect.weight) != old.finds_names:
         raise UserError("adapting keeps the old network, so it cannot change encoder.* or switch the detector")
     new = labelled_by_guess(NeuralTagger(old), text, dictionary)
@@ -88,7 +89,17 @@ def update(
         raise UserError(f"the model was not trained on this data, which has the type {min(unknown)}; see --data")
     log.info("%d new sentences, beside %d old ones", len(new), len(replayed))
     start = replace(old, fit={key: value for key, value in old.fit.items() if key != "scores"})
+    config = old.config.updated(_recipe(old.config.train, replayed + new)).updated(settings or {})
     return train_on({**splits, "train": in_memory("old and new", replayed + new)}, out, config, data_folder, start)
+
+
+def _recipe(before: TrainConfig, sentences: Iterable[Sentence]) -> dict[str, Any]:
+    """With its name hidden, a mention teaches the context what the model so far knew from the name."""
+    assert before.learning_rate is not None and before.batch_size is not None
+    steps = sum(len(sentence.mentions) for sentence in labelled(sentences)) / before.batch_size
+    epochs = min(math.ceil(_FEWEST_STEPS / steps), _MOST_EPOCHS)
+    train = {"epochs": epochs, "max_steps": None, "learning_rate": before.learning_rate / 2}
+    return {"train": train, "loss": {"clean_only": 0, "hide_names": 0.4}}
 
 
 def _old_data(

@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, assert_same_weights, row, tiny_config, write_rows
 from sklearn.neighbors import NearestNeighbors
 
-from fet_jax import Typer
+from fet_jax import Typer, model
 from fet_jax.adapting import adapt
 from fet_jax.adapting.candidates import candidates, with_namesakes, with_neighbours
 from fet_jax.analysis import drift_page, periods
@@ -177,3 +177,6 @@ def test_adapting_learns_a_new_name_from_its_telling_sentences_and_ignores_label
     old, new = (tagger.posteriors(tagger.features([telling, bare])) for tagger in taggers)
     told = old[0].argmax()
     assert new[1, told] > old[1, told]
+    adapt(tmp_path / "a", tmp_path / "new", tmp_path / "again", {"train.max_steps": 1})
+    rates = [model.load(path).config.train.learning_rate for path in (run, tmp_path / "a", tmp_path / "again")]
+    assert rates == [0.01, 0.005, 0.005]

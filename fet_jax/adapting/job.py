@@ -11,7 +11,6 @@ from etils import epath
 
 from fet_jax import cluster, files, hub, model, scoring
 from fet_jax.adapting.guessing import labelled_by_guess
-from fet_jax.config import TrainConfig
 from fet_jax.corpus import Sentence, labelled, sample
 from fet_jax.data.dataset import Split, in_memory, open_dataset, open_file, read_text
 from fet_jax.errors import UserError
@@ -88,17 +87,19 @@ def update(
     if unknown := paths - set(old.taxonomy.types):
         raise UserError(f"the model was not trained on this data, which has the type {min(unknown)}; see --data")
     log.info("%d new sentences, beside %d old ones", len(new), len(replayed))
-    start = replace(old, fit={key: value for key, value in old.fit.items() if key != "scores"})
-    config = old.config.updated(_recipe(old.config.train, replayed + new)).updated(settings or {})
+    # The first run's rate is kept, or a model that is adapted every month would soon stop learning.
+    fit = {"first_learning_rate": old.config.train.learning_rate} | old.fit
+    start = replace(old, fit={key: value for key, value in fit.items() if key != "scores"})
+    config = old.config.updated(_recipe(start, replayed + new)).updated(settings or {})
     return train_on({**splits, "train": in_memory("old and new", replayed + new)}, out, config, data_folder, start)
 
 
-def _recipe(before: TrainConfig, sentences: Iterable[Sentence]) -> dict[str, Any]:
+def _recipe(start: model.Model, sentences: Iterable[Sentence]) -> dict[str, Any]:
     """With its name hidden, a mention teaches the context what the model so far knew from the name."""
-    assert before.learning_rate is not None and before.batch_size is not None
-    steps = sum(len(sentence.mentions) for sentence in labelled(sentences)) / before.batch_size
+    assert start.config.train.batch_size is not None
+    steps = sum(len(sentence.mentions) for sentence in labelled(sentences)) / start.config.train.batch_size
     epochs = min(math.ceil(_FEWEST_STEPS / steps), _MOST_EPOCHS)
-    train = {"epochs": epochs, "max_steps": None, "learning_rate": before.learning_rate / 2}
+    train = {"epochs": epochs, "max_steps": None, "learning_rate": start.fit["first_learning_rate"] / 2}
     return {"train": train, "loss": {"clean_only": 0, "hide_names": 0.4}}
 
 

@@ -26,10 +26,14 @@ def labelled_by_guess(tagger: NeuralTagger, text: Iterable[Sentence], dictionary
     taxonomy = tagger.taxonomy
     listed = (dictionary.types_of(name) if dictionary else () for name in numbers)
     known = taxonomy.masks([tuple(path for path in paths if path in taxonomy.index) for paths in listed])
-    features = map(tagger.features, chunks(sentences))
-    beliefs = with_namesakes(np.concatenate([with_neighbours(tagger.posteriors(z), z) for z in features]), names)
-    for mention, mask in zip(mentions, candidates(beliefs, known[names]), strict=True):
-        mention.labels = with_ancestors(tuple(taxonomy.types[number] for number in np.flatnonzero(mask)))
+    beliefs, depths = [], list[int]()
+    for z in map(tagger.features, chunks(sentences)):
+        beliefs.append(with_neighbours(tagger.posteriors(z), z))
+        depths += (len(answer.labels) for answer in tagger.answers_for(z))
+    masks = candidates(with_namesakes(np.concatenate(beliefs), names), known[names])
+    # No deeper than the old model's answer: its doubt about a subtype is what keeps it at the depth that dev wants.
+    for mention, mask, depth in zip(mentions, masks, depths, strict=True):
+        mention.labels = with_ancestors(tuple(taxonomy.lineages[n][:depth][-1] for n in np.flatnonzero(mask)))
     return [sentence for sentence in sentences if any(mention.labels for mention in sentence.mentions)]
 
 
